@@ -1,0 +1,20 @@
+# dorami_part(NAME FOLDER [RECURSE] [USES target...] [PRIVATE target...])
+#
+# Makes a static library of the sources in FOLDER. Its include path holds a link to that folder alone, so including a
+# header of a part that USES does not name fails the build.
+function(dorami_part name folder)
+  cmake_parse_arguments(PART "RECURSE" "" "USES;PRIVATE" ${ARGN})
+  set(source "${PROJECT_SOURCE_DIR}/${folder}")
+  if(PART_RECURSE)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${source}/*.cpp")
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS "${source}/*.cpp")
+  endif()
+  set(view "${PROJECT_BINARY_DIR}/include/${name}")
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY "${view}/${parent}")
+  file(CREATE_LINK "${source}" "${view}/${folder}" SYMBOLIC)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC "${view}")
+  target_link_libraries(${name} PUBLIC ${PART_USES} PRIVATE ${PART_PRIVATE})
+endfunction()

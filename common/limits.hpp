@@ -1,0 +1,47 @@
+#pragma once
+#include "common/units.hpp"
+
+/// Every bound that a user or a peer can meet. docs/limits.md lists them for users.
+namespace dorami::limits {
+
+inline constexpr std::uint64_t request_body = 64 * MiB;
+inline constexpr std::uint64_t json_depth = 32;
+inline constexpr std::uint64_t frame = 16 * MiB;
+/// Senders end a frame once it has this much, so that a ping never waits long behind one.
+inline constexpr std::uint64_t frame_target = 64 * KiB;
+/// One uploaded part of a job's inputs or files.
+inline constexpr std::uint64_t upload_part = 2 * MiB;
+
+inline constexpr std::uint64_t name = 200;
+inline constexpr std::uint64_t steps = 100'000;
+inline constexpr std::uint64_t tasks_per_step = 1'000'000'000'000;
+inline constexpr std::uint64_t input = 1 * MiB;
+/// A step's command, environment, labels and resources together.
+inline constexpr std::uint64_t step_text = 1 * MiB;
+inline constexpr std::uint64_t files = 20'000;
+inline constexpr std::uint64_t file_path = 512;
+inline constexpr std::uint64_t file_bytes = 16 * GiB;
+inline constexpr std::int32_t priority = 1'000'000;
+inline constexpr std::uint32_t retries = 1'000'000;
+inline constexpr std::uint64_t live_jobs = 200'000;
+
+inline constexpr std::uint64_t default_output = 256 * MiB;
+/// Output or log that may travel and be stored inside a task's result.
+inline constexpr std::uint64_t inline_output = 4 * KiB;
+/// One piece of streamed output, log or shipped file.
+inline constexpr std::uint64_t piece = 64 * KiB;
+inline constexpr std::uint64_t log_head = 1 * MiB;
+inline constexpr std::uint64_t log_tail = 64 * KiB;
+inline constexpr std::uint64_t checkpoint = 1 * MiB;
+
+inline constexpr std::uint32_t slots = 4096;
+/// Attempts that one worker holds at once, started or not.
+inline constexpr std::uint64_t attempts_per_worker = 32'768;
+/// Times that a task may be lost after starting, with no new checkpoint between.
+inline constexpr std::uint32_t losses = 5;
+/// From SIGTERM to SIGKILL.
+inline constexpr Duration kill_grace = 5s;
+/// How long a worker with a deep queue may gather reports before it sends them.
+inline constexpr Duration report_delay = 4ms;
+
+}  // namespace dorami::limits

@@ -1,0 +1,54 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/files.hpp"
+#include "serialization/batch.hpp"
+
+namespace dorami {
+
+enum class Order : std::uint8_t { ascending, descending };
+
+/// Reads committed records, from one thread. Calls may nest. A record that is corrupt throws an Error of
+/// Fault::damaged that names the store.
+class Reader {
+ public:
+  /// Returns false to stop. The views last until it returns.
+  using Visit = std::function<bool(std::string_view key, std::string_view value)>;
+  using VisitKey = std::function<bool(std::string_view key)>;
+
+  virtual ~Reader() = default;
+  virtual std::optional<std::string> get(std::string_view key) = 0;
+  virtual void scan(const KeyRange& range, Order order, const Visit& visit) = 0;
+  /// Ascending, without reading the values.
+  virtual void scan_keys(const KeyRange& range, const VisitKey& visit) = 0;
+};
+
+/// An ordered map from keys to records, on stable storage.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  /// For the event loop. It sees every commit that has returned, and never waits for one that has not.
+  virtual Reader& reader() = 0;
+
+  /// For the storage thread. Returns once the batch would survive a power cut. After an Error the outcome is unknown,
+  /// but it is settled: what `reader` sees after the next successful commit is what a restart would see. When the
+  /// Error is Fault::full, the store has given up a reserve of space, so that small commits and erasures still fit.
+  virtual void commit(const Batch& batch) = 0;
+
+  /// For the storage thread. Hands unused space back, and tries to take the reserve again. True when there is room for
+  /// new work. Call it once after opening, and now and then after a Fault::full.
+  virtual bool regain_room() = 0;
+
+  /// From any thread, while commits go on. Writes a checked, consistent copy that opens as a store.
+  virtual void copy_to(const Path& file) = 0;
+
+  /// From any thread.
+  [[nodiscard]] virtual std::uint64_t size_on_disk() const = 0;
+};
+
+}  // namespace dorami

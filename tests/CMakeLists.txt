@@ -1,0 +1,21 @@
+find_package(Catch2 REQUIRED)
+
+# dorami_suite(NAME FOLDER LIBRARY...): one Catch2 program from the sources in FOLDER.
+function(dorami_suite name folder)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE ${ARGN} Catch2::Catch2WithMain)
+  # Catch2's macros are slow to optimise, and the code under test is in the libraries.
+  target_compile_options(${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+dorami_suite(test_formats unit/formats dorami_serialization)
+dorami_suite(test_net unit/net dorami_net)
+dorami_suite(test_store unit/store dorami_store SQLite::SQLite3)
+dorami_suite(test_worker unit/worker dorami_tasks)
+dorami_suite(test_client unit/client dorami_client)
