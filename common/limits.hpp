@@ -6,6 +6,8 @@ namespace dorami::limits {
 
 inline constexpr std::uint64_t request_body = 64 * MiB;
 inline constexpr std::uint64_t json_depth = 32;
+/// Keys and values in one request or job file, with its aliases expanded.
+inline constexpr std::uint64_t json_values = 8'000'000;
 inline constexpr std::uint64_t frame = 16 * MiB;
 /// Senders end a frame once it has this much, so that a ping never waits long behind one.
 inline constexpr std::uint64_t frame_target = 64 * KiB;

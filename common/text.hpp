@@ -19,6 +19,11 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
 /// The pieces between separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Passes over the mark that some editors put at the start of UTF-8.
+inline std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 bool is_utf8(std::string_view bytes);
 /// `bytes` as one line that is safe on a terminal: control characters and invalid UTF-8 become escapes such as \x1b.
 std::string printable(std::string_view bytes);

@@ -8,6 +8,8 @@
 
 namespace dorami {
 
+class Field;
+
 /// The body of `POST /v1/jobs`.
 struct Submission {
   JobSpec spec;
@@ -21,5 +23,20 @@ struct Submission {
 /// that names the field. Steps keep their order, and take consecutive slices of the input list. The `priority`,
 /// `limit` and `max_fails` of a job's only step become the job's, so that `dorami set` changes them.
 Submission parse_submission(std::string_view json);
+
+/// The body that parse_submission reads back. A job whose `inputs` is empty takes its steps' inputs from the upload.
+/// Throws an Error if some text is not UTF-8.
+std::string submission_json(const Submission& submission);
+
+/// A job as people write it: the same schema, but with no upload, and its `files` are paths on the client's machine.
+struct JobDraft {
+  Submission submission;
+  std::vector<std::string> paths;
+};
+JobDraft read_job_draft(const Field& document);
+
+/// Sets what the job file calls `key`: on the job if it has such a key, or else on each of its steps. A map adds to the
+/// entries that are there.
+void set_job_option(JobSpec& job, std::string_view key, const Field& value);
 
 }  // namespace dorami
