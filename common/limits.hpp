@@ -5,6 +5,17 @@
 namespace dorami::limits {
 
 inline constexpr std::uint64_t request_body = 64 * MiB;
+/// An answer that a client holds in memory.
+inline constexpr std::uint64_t reply_body = 1 * GiB;
+inline constexpr std::uint64_t http_head = 32 * KiB;
+/// Open HTTP connections; workers' links don't count.
+inline constexpr std::uint64_t connections = 10'000;
+/// For a TLS or WebSocket handshake, and then for the first request to begin.
+inline constexpr Duration handshake_time = 10s;
+/// For all of a request's headers, and for each silence in its body.
+inline constexpr Duration head_time = 30s;
+/// Between requests, and for a peer that takes nothing of its answer.
+inline constexpr Duration idle_time = 2min;
 inline constexpr std::uint64_t json_depth = 32;
 /// Keys and values in one request or job file, with its aliases expanded.
 inline constexpr std::uint64_t json_values = 8'000'000;

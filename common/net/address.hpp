@@ -14,6 +14,8 @@ struct Address {
 
   /// "host:port", or "[::1]:port".
   [[nodiscard]] std::string text() const;
+  /// By its text alone: "localhost" or a loopback IP address.
+  [[nodiscard]] bool is_loopback() const;
 };
 
 struct Url {
@@ -23,6 +25,7 @@ struct Url {
   [[nodiscard]] std::string text() const;
 };
 
+bool is_host_name(std::string_view text);
 /// "host:port", "[::1]:port", "host", or ":port" for loopback. Throws Error.
 Address parse_address(std::string_view text);
 /// Comma-separated "https://host:port", "host:port", or "http://" on loopback. Throws Error.

@@ -14,6 +14,7 @@
 namespace dorami::net {
 
 struct Request {
+  /// A HEAD comes as a GET, and the server leaves the answer's body out.
   std::string method;
   /// The segments, decoded.
   std::vector<std::string> path;

@@ -46,7 +46,7 @@ class Timer {
 };
 
 /// Calls back whenever a descriptor is readable or hung up (level-triggered). It does not own the descriptor, and must
-/// be destroyed before that is closed.
+/// be destroyed before that is closed. It makes the descriptor non-blocking.
 class ReadWatch {
  public:
   ReadWatch(Loop& loop, int fd, std::function<void()> readable);
