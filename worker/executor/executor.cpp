@@ -1,0 +1,194 @@
+#include "worker/executor/executor.hpp"
+
+#include <algorithm>
+
+#include "common/overloaded.hpp"
+
+namespace dorami::exec {
+
+Executor::Executor(wire::Hello self, Duration grace) : self_(std::move(self)), grace_(grace), free_(self_.resources) {}
+
+void Executor::handle(Event event, TimePoint now) {
+  if (done_) return;
+  std::visit(Overloaded{
+                 [&](LinkOpened) { open_link(now); },
+                 [&](LinkClosed) { lose_link(now); },
+                 [&](Received received) { receive(std::move(received.message), now); },
+                 [&](StopRequested) {
+                   const bool again = std::exchange(stop_requested_, true);
+                   drain(again ? Duration{} : grace_, now);
+                   if (again) drain_->hurried_at = std::min(drain_->hurried_at, now);
+                 },
+                 [&](Ended ended) { end(std::move(ended), now); },
+                 [&](const FolderLacks& lacks) {
+                   if (const auto job = owner(lacks.folder)) downloads_.add(*job, lacks.folder, lacks.extents);
+                 },
+                 [&](FolderWritten written) { downloads_.written(written.size); },
+                 [&](FolderReady ready) { folder_ready(ready.folder); },
+                 [&](const FolderFailed& failure) { folder_failed(failure, now); },
+                 [&](auto about_attempt) { attempts_.on(std::move(about_attempt), now); },
+             },
+             std::move(event));
+}
+
+Effects Executor::step(TimePoint now) {
+  if (done_) return std::exchange(effects_, {});
+  notice_silence(now);
+  attempts_.expire(now);
+  if (drain_ && drain_->interrupt_at <= now) {
+    drain_->interrupt_at = never;
+    attempts_.interrupt_all(now);
+  }
+  TimePoint wake = never;
+  if (joined()) {
+    start_tasks(now);
+    attempts_.pump();
+    wake = send(now);
+  }
+  attempts_.spill();
+  if (drain_) wake = std::min(wake, slots_.empty() ? leave(now) : drain_->interrupt_at);
+  if (!done_) effects_.wake = std::min({wake, silent_at(), attempts_.next_deadline()});
+  return std::exchange(effects_, {});
+}
+
+void Executor::open_link(TimePoint now) {
+  lose_link(now);
+  link_ = LinkState::greeting;
+  last_heard_ = now;
+  wire::Hello hello = self_;
+  hello.draining = draining();
+  hello.held = attempts_.held(now);
+  for (const auto& [id, job] : jobs_) hello.jobs.push_back(id);
+  effects_.messages.emplace_back(std::move(hello));
+}
+
+void Executor::lose_link(TimePoint now) {
+  if (joined()) link_since_ = now;
+  link_ = LinkState::down;
+  queue_.clear();
+  downloads_.rewind();
+  returned_.clear();
+  effects_.pongs.clear();
+  effects_.messages.clear();
+  send_by_ = never;
+}
+
+void Executor::hang_up(std::string reason, TimePoint now) {
+  lose_link(now);
+  effects_.actions.emplace_back(HangUp{std::move(reason)});
+}
+
+TimePoint Executor::silent_at() const { return link_ == LinkState::down ? never : last_heard_ + worker_timeout_ / 2; }
+
+void Executor::notice_silence(TimePoint now) {
+  if (silent_at() <= now) hang_up("heard nothing for " + format_duration(worker_timeout_ / 2), now);
+}
+
+void Executor::receive(wire::ToWorker message, TimePoint now) {
+  // Before the message counts as a sign of life: after a freeze, it has lain in a buffer for who knows how long.
+  notice_silence(now);
+  if (link_ == LinkState::down) return;
+  last_heard_ = now;
+  if (link_ == LinkState::leaving) return;
+  const bool opens = std::holds_alternative<wire::Welcome>(message);
+  const bool any_time = std::holds_alternative<wire::Ping>(message) || std::holds_alternative<wire::Refusal>(message);
+  if (!any_time && opens == joined()) return hang_up("the coordinator sent a message out of turn", now);
+
+  std::visit(Overloaded{
+                 [&](const wire::Welcome& greeting) { welcome(greeting, now); },
+                 [&](const wire::Refusal& refusal) {
+                   quit(Error(Fault::conflict, "the coordinator refused this worker: " + refusal.reason));
+                 },
+                 [&](wire::Ping ping) { effects_.pongs.push_back({ping.serial}); },
+                 [&](wire::JobOrder order) { add_job(std::move(order)); },
+                 [&](wire::StepOrder order) { add_step(std::move(order), now); },
+                 [&](wire::Assign run) { assign(std::move(run), now); },
+                 [&](const wire::Recall& recall) {
+                   for (const Fence fence : recall.fences) {
+                     if (queue_.remove(fence)) returned_.push_back(fence);
+                   }
+                 },
+                 [&](const wire::Drop& order) { drop(order.fences, now); },
+                 [&](wire::Reprioritise change) { queue_.reprioritise(change.job, change.priority); },
+                 [&](wire::Forget order) { forget(order.job); },
+                 [&](wire::Ack ack) { acknowledge(ack.serial, now); },
+                 [&](wire::FileData data) {
+                   if (auto write = downloads_.receive(std::move(data), now)) {
+                     effects_.actions.emplace_back(std::move(*write));
+                   }
+                 },
+                 [&](wire::Drain order) { drain(order.grace.value_or(grace_), now); },
+             },
+             std::move(message));
+}
+
+void Executor::welcome(const wire::Welcome& welcome, TimePoint now) {
+  link_ = LinkState::joined;
+  worker_timeout_ = welcome.worker_timeout;
+  drop(welcome.dropped, now);
+  for (const JobId job : welcome.forgotten) forget(job);
+  attempts_.replay();
+  // The drain may have begun after the Hello.
+  if (drain_) effects_.messages.emplace_back(wire::Draining{});
+}
+
+TimePoint Executor::send(TimePoint now) {
+  std::vector<wire::FromWorker>& messages = effects_.messages;
+  if (!returned_.empty()) messages.emplace_back(wire::Returned{std::exchange(returned_, {})});
+  downloads_.ask(messages, now);
+  if (!attempts_.has_news()) return never;
+  send_by_ = std::min(send_by_, now + limits::report_delay);
+  if (now < send_by_ && messages.empty() && !attempts_.has_urgent_news() && stays_busy_for(send_by_ - now)) {
+    return send_by_;
+  }
+  attempts_.send_news(messages, now);
+  send_by_ = never;
+  return never;
+}
+
+bool Executor::stays_busy_for(Duration span) const {
+  if (slots_.size() < self_.slots || !typical_duration_) return false;
+  const double ends_per_second = self_.slots / seconds(std::max(*typical_duration_, Duration{1}));
+  // Waiting pays only if another report is likely to come meanwhile.
+  if (ends_per_second * seconds(limits::report_delay) < 1) return false;
+  // One task per slot must be left over, to cover the trip that brings more.
+  return static_cast<double>(queue_.size()) >= ends_per_second * seconds(span) + self_.slots;
+}
+
+void Executor::drain(Duration grace, TimePoint now) {
+  if (!drain_) {
+    drain_.emplace();
+    if (joined()) effects_.messages.emplace_back(wire::Draining{});
+    for (const Fence fence : queue_.clear()) returned_.push_back(fence);
+  }
+  drain_->interrupt_at = std::min(drain_->interrupt_at, now + grace);
+}
+
+TimePoint Executor::leave(TimePoint now) {
+  drain_->idle_since = std::min(drain_->idle_since, now);
+  if (joined() && attempts_.empty()) {
+    effects_.messages.emplace_back(wire::Goodbye{});
+    link_ = LinkState::leaving;
+    link_since_ = now;
+  }
+  TimePoint quit_at = never;
+  if (link_ == LinkState::leaving) {
+    quit_at = link_since_ + farewell;
+  } else if (link_ == LinkState::down && attempts_.empty()) {
+    quit_at = now;
+  } else if (!joined()) {
+    quit_at = std::max(drain_->idle_since, link_since_) + farewell_without_link;
+  }
+  if (drain_->hurried_at != never) {
+    quit_at = std::min(quit_at, std::max(drain_->idle_since, drain_->hurried_at) + farewell);
+  }
+  if (quit_at <= now) quit(std::nullopt);
+  return quit_at;
+}
+
+void Executor::quit(std::optional<Error> error) {
+  done_ = true;
+  effects_.actions.emplace_back(Quit{std::move(error)});
+}
+
+}  // namespace dorami::exec
