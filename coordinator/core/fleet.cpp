@@ -1,0 +1,169 @@
+#include "coordinator/core/fleet.hpp"
+
+#include <algorithm>
+
+namespace dorami::core {
+namespace {
+
+/// Inputs that may be on their way to one worker, or waiting there.
+constexpr std::uint64_t most_queued_bytes = 32 * MiB;
+
+}  // namespace
+
+Requirement Requirement::of(const StepSpec& step) {
+  return {step.region, step.labels, step.resources, step.on_lost == OnLost::fail};
+}
+
+bool Requirement::is_met_by(const Worker& worker) const {
+  const auto has_resource = [&](const auto& need) {
+    const auto owned = worker.resources.find(need.first);
+    return need.second <= (owned == worker.resources.end() ? 0 : owned->second);
+  };
+  return (region.empty() || region == worker.member.region) && std::ranges::includes(worker.labels, labels) &&
+         std::ranges::all_of(resources, has_resource);
+}
+
+Worker& Fleet::add(stored::Member member) {
+  Worker& worker = workers_[member.name];
+  worker.id = WorkerId{++last_id_};
+  worker.member = std::move(member);
+  by_id_[worker.id] = &worker;
+  return worker;
+}
+
+void Fleet::remove(Worker& worker) {
+  unindex(worker);
+  set_tick(worker, never);
+  by_id_.erase(worker.id);
+  workers_.erase(workers_.find(worker.name()));
+}
+
+Worker* Fleet::find(WorkerId id) {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+Worker* Fleet::find(std::string_view name) {
+  const auto found = workers_.find(name);
+  return found == workers_.end() ? nullptr : &found->second;
+}
+
+Pool& Fleet::pool_for(const StepSpec& step) {
+  const auto [entry, is_new] = pools_.try_emplace(Requirement::of(step));
+  Pool& pool = entry->second;
+  if (is_new) {
+    pool.id = ++last_id_;
+    pool.requirement = &entry->first;
+    for (auto& [name, worker] : workers_) {
+      if (worker.indexed) enter(worker, pool);
+    }
+  }
+  return pool;
+}
+
+void Fleet::forget_idle_pools(TimePoint now) {
+  std::erase_if(pools_, [&](const auto& entry) {
+    const Pool& pool = entry.second;
+    if (pool.lanes > 0 || pool.arrivals.busy_slots(now) > 1e-6) return false;
+    for (Worker* worker : pool.members) std::erase(worker->pools, &pool);
+    return true;
+  });
+}
+
+void Fleet::enter(Worker& worker, Pool& pool) {
+  if (!pool.requirement->is_met_by(worker)) return;
+  worker.pools.push_back(&pool);
+  pool.members.insert(&worker);
+  pool.slots += worker.slots;
+  if (worker.open) pool.open.insert(&worker);
+}
+
+void Fleet::unindex(Worker& worker) {
+  for (Pool* pool : std::exchange(worker.pools, {})) {
+    pool->members.erase(&worker);
+    pool->open.erase(&worker);
+    pool->slots -= worker.slots;
+  }
+  worker.indexed = worker.open = false;
+  with_queue_.erase(worker.id);
+  set_timer(reviews_, worker.review_at, worker.id, never);
+}
+
+void Fleet::reindex(Worker& worker, TimePoint now) {
+  const bool usable = worker.presence == Presence::linked && !worker.draining && worker.link_estimate.rtt();
+  const Duration rtt = worker.link_estimate.rtt_at(now);
+  if (usable && worker.indexed && std::chrono::abs(rtt - worker.rtt) <= 100us + worker.rtt / 100) return;
+  unindex(worker);
+  worker.rtt = rtt;
+  if (!usable) return;
+  worker.indexed = true;
+  for (auto& [requirement, pool] : pools_) enter(worker, pool);
+  mark_changed(worker);
+}
+
+void Fleet::mark_changed(Worker& worker) {
+  if (!std::exchange(worker.changed, true)) changed_.push_back(worker.id);
+}
+
+void Fleet::update_openness(Worker& worker, TimePoint now) {
+  const bool full = worker.flights() >= limits::attempts_per_worker || worker.queued_bytes >= most_queued_bytes;
+  const TimePoint ready_at = worker.forecast.ready_at();
+  // It opens at half its depth and is filled to all of it, so that tiny tasks go in runs.
+  const TimePoint due_at = full || ready_at == never
+                               ? never
+                               : std::max(ready_at - worker.margin() - worker.depth / 2, worker.doubts.rests_until());
+  const bool open = due_at <= now;
+  if (open != std::exchange(worker.open, open)) {
+    for (Pool* pool : worker.pools) {
+      if (open) {
+        pool->open.insert(&worker);
+      } else {
+        pool->open.erase(&worker);
+      }
+    }
+  }
+  const TimePoint review_at = std::min(worker.forecast.stale_at(), open ? never : due_at);
+  set_timer(reviews_, worker.review_at, worker.id, std::max(review_at, now + 500us));
+  if (worker.queued_at_level.empty()) {
+    with_queue_.erase(worker.id);
+  } else {
+    with_queue_.insert(worker.id);
+  }
+}
+
+void Fleet::review(TimePoint now) {
+  for (auto timer = reviews_.begin(); timer != reviews_.end() && timer->first <= now; ++timer) {
+    mark_changed(*by_id_.at(timer->second));
+  }
+  for (const WorkerId id : changed_) {
+    Worker* worker = find(id);
+    if (worker == nullptr) continue;
+    worker->changed = false;
+    if (!worker->indexed) continue;
+    worker->forecast.rebuild(*worker, now);
+    update_openness(*worker, now);
+  }
+  changed_.clear();
+}
+
+TimePoint Fleet::next_review() const { return reviews_.empty() ? never : reviews_.begin()->first; }
+
+void Fleet::set_tick(Worker& worker, TimePoint when) { set_timer(ticks_, worker.tick_at, worker.id, when); }
+
+TimePoint Fleet::next_tick() const { return ticks_.empty() ? never : ticks_.begin()->first; }
+
+Worker* Fleet::pop_tick(TimePoint now) {
+  if (next_tick() > now) return nullptr;
+  Worker* worker = by_id_.at(ticks_.begin()->second);
+  set_tick(*worker, never);
+  return worker;
+}
+
+void Fleet::set_timer(Timers& timers, TimePoint& slot, WorkerId id, TimePoint when) {
+  if (slot == when) return;
+  if (slot != never) timers.erase({slot, id});
+  slot = when;
+  if (when != never) timers.emplace(when, id);
+}
+
+}  // namespace dorami::core

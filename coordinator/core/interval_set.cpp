@@ -1,0 +1,54 @@
+#include "coordinator/core/interval_set.hpp"
+
+#include "common/error.hpp"
+
+namespace dorami::core {
+
+void IntervalSet::add(Interval span) {
+  if (span.count == 0) return;
+  size_ += span.count;
+  auto next = runs_.lower_bound(span.first);
+  std::uint64_t first = span.first;
+  if (next != runs_.end() && next->first == span.first) {
+    first = next->second;
+    next = runs_.erase(next);
+  }
+  invariant(next == runs_.end() || next->second >= span.end(), "a task is added to a set once");
+  if (next != runs_.end() && next->second == span.end()) {
+    next->second = first;
+  } else {
+    runs_.emplace_hint(next, span.end(), first);
+  }
+}
+
+void IntervalSet::remove(Interval span) {
+  const auto run = runs_.upper_bound(span.first);
+  invariant(run != runs_.end() && run->second <= span.first && span.end() <= run->first,
+            "a removed task is in its set");
+  size_ -= span.count;
+  if (run->second < span.first) runs_.emplace_hint(run, span.first, run->second);
+  if (span.end() == run->first) {
+    runs_.erase(run);
+  } else {
+    run->second = span.end();
+  }
+}
+
+bool IntervalSet::contains(std::uint64_t index) const {
+  const auto run = runs_.upper_bound(index);
+  return run != runs_.end() && run->second <= index;
+}
+
+Interval IntervalSet::front() const {
+  const auto [end, first] = *runs_.begin();
+  return {first, end - first};
+}
+
+std::vector<Interval> IntervalSet::intervals() const {
+  std::vector<Interval> all;
+  all.reserve(runs_.size());
+  for (const auto& [end, first] : runs_) all.push_back({first, end - first});
+  return all;
+}
+
+}  // namespace dorami::core

@@ -1,0 +1,110 @@
+#include "coordinator/core/queues.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace dorami::core {
+namespace {
+
+constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
+
+std::uint64_t room_under(std::uint64_t limit, std::uint64_t used) { return limit - std::min(limit, used); }
+
+std::uint64_t room_of(const State& state, const Job& job) {
+  const auto strays = state.strays.find(job.id());
+  if (strays == state.strays.end()) return room_under(job.summary.limit.value_or(unlimited), job.in_flight);
+  // After `cancel` and `retry`, a task must not start beside its own dying attempt.
+  if (strays->second.begin()->first < job.summary.floor) return 0;
+  return room_under(job.summary.limit.value_or(unlimited), job.in_flight + strays->second.size());
+}
+
+std::uint64_t room_of(const State& state, const Step& step) {
+  if (!step.spec->limit) return unlimited;
+  std::uint64_t used = step.in_flight;
+  if (const auto strays = state.strays.find(step.job->id()); strays != state.strays.end()) {
+    for (const auto& [fence, index] : strays->second) used += index == step.index ? 1 : 0;
+  }
+  return room_under(*step.spec->limit, used);
+}
+
+void set_turn(Lane& lane, const std::optional<Turn>& turn) {
+  if (lane.turn == turn) return;
+  Pool& pool = *lane.pool;
+  if (lane.turn) {
+    pool.queue.erase(*lane.turn);
+    pool.backlog -= lane.backlog;
+  }
+  lane.turn = turn;
+  if (turn) {
+    pool.queue.emplace(*turn, &lane);
+    pool.backlog += lane.backlog;
+  }
+}
+
+void recount(const State& state, Step& step) {
+  Lane& lane = *step.lane;
+  const std::uint64_t counted = room_of(state, step) > 0 ? step.waiting() : 0;
+  const std::pair<std::int32_t, StepIndex> place{-step.spec->priority, step.index};
+  if (counted > 0 && step.counted == 0) lane.ready.insert(place);
+  if (counted == 0 && step.counted > 0) lane.ready.erase(place);
+  lane.backlog += counted - step.counted;
+  if (lane.turn) lane.pool->backlog += counted - step.counted;
+  step.counted = counted;
+}
+
+}  // namespace
+
+void enter_queues(State& state, Job& job) {
+  for (Step& step : job.steps) {
+    Pool& pool = state.fleet.pool_for(*step.spec);
+    const auto [lane, is_new] = job.lanes.try_emplace(pool.id, Lane{.job = &job, .pool = &pool});
+    if (is_new) ++pool.lanes;
+    step.lane = &lane->second;
+    step.profile = state.profiles.of(*step.spec);
+    recount(state, step);
+  }
+  requeue(state, job);
+}
+
+void leave_queues(Job& job) {
+  for (auto& [pool, lane] : job.lanes) {
+    set_turn(lane, std::nullopt);
+    --lane.pool->lanes;
+  }
+  job.lanes.clear();
+}
+
+void requeue(State& state, Step& step) {
+  if (step.job->has_ended()) return;
+  recount(state, step);
+  requeue(state, *step.job);
+}
+
+void requeue(State& state, Job& job) {
+  const bool may_send = job.summary.state == JobState::running && job.durable && !(job.inherited && state.recovering) &&
+                        room_of(state, job) > 0;
+  const std::int64_t level = std::int64_t{job.summary.priority} + boost_of(state, job);
+  for (auto& [pool, lane] : job.lanes) {
+    if (may_send && !lane.ready.empty()) {
+      set_turn(lane, Turn{lane.ready.begin()->first - level, job.in_flight, job.served_at, job.id()});
+    } else {
+      set_turn(lane, std::nullopt);
+    }
+  }
+}
+
+void age_queues(State& state) {
+  for (auto& [id, job] : state.jobs) {
+    if (boost_of(state, job) > 0) requeue(state, job);
+  }
+}
+
+std::int32_t boost_of(const State& state, const Job& job) {
+  return static_cast<std::int32_t>((state.now - job.served_at) / 1min);
+}
+
+std::uint64_t room_under_limits(const State& state, const Step& step) {
+  return std::min(room_of(state, step), room_of(state, *step.job));
+}
+
+}  // namespace dorami::core

@@ -1,0 +1,86 @@
+#pragma once
+#include <deque>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "coordinator/core/core.hpp"
+#include "coordinator/core/fleet.hpp"
+
+namespace dorami::core {
+
+/// Lets a parked task wait for a worker again.
+struct Release {
+  TimePoint not_before{};
+  TaskId task;
+  /// Its job's floor, which tells a job from the same one after `retry`.
+  Fence round{};
+  auto operator<=>(const Release&) const = default;
+};
+
+struct AdmitWorker {
+  LinkId link{};
+};
+struct OpenJob {
+  JobId job{};
+};
+struct RetireJob {
+  JobId job{};
+};
+struct EndRecovery {};
+
+/// What may happen only once all that came before it is durable. These keep their order.
+using AfterCommit = std::variant<Send, Release, AdmitWorker, OpenJob, RetireJob, EndRecovery>;
+
+/// All that the core knows. The other files of this folder are functions over it.
+struct State {
+  Settings settings;
+  TimePoint now;
+  WallTime wall;
+  Effects effects;
+
+  // The next commit, and the one under way.
+  Batch batch;
+  std::set<JobId> unflushed;
+  std::vector<AfterCommit> after_next_commit;
+  std::vector<AfterCommit> after_this_commit;
+
+  stored::Counters counters;
+  Fence next_fence{};
+
+  Fleet fleet;
+  std::unordered_map<LinkId, WorkerId> links;
+  /// Links that are closed at that time unless they belong to a worker.
+  std::deque<std::pair<TimePoint, LinkId>> on_probation;
+  /// Workers from before the restart that have neither reported nor timed out.
+  std::set<WorkerId> awaited;
+  bool recovering = false;
+  /// After our own pause nobody expires before this, since their silence may be ours.
+  TimePoint sheltered_until{};
+
+  Profiles profiles;
+  std::map<JobId, Job> jobs;
+  /// They count against their job's limits for as long as they may run.
+  std::map<JobId, std::map<Fence, StepIndex>> strays;
+  std::set<Release> backoffs;
+
+  std::uint64_t pass = 0;
+  TimePoint wake_at = never;
+  TimePoint last_send_at = TimePoint::min();
+  TimePoint rebalance_at{};
+  TimePoint sweep_at{};
+
+  /// Null once it has ended.
+  [[nodiscard]] Job* live_job(JobId id);
+  /// Takes consecutive fences, and returns the first.
+  Fence take_fences(std::uint64_t count);
+  void write_counters();
+  void send(const Worker& worker, wire::ToWorker message);
+  void send_after_commit(const Worker& worker, wire::ToWorker message);
+  void inform(std::string text) { effects.notices.push_back({false, std::move(text)}); }
+  void warn(std::string text) { effects.notices.push_back({true, std::move(text)}); }
+};
+
+}  // namespace dorami::core

@@ -1,0 +1,313 @@
+#include "coordinator/store/job_history.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/overloaded.hpp"
+#include "common/text.hpp"
+#include "coordinator/store/recovery.hpp"
+#include "serialization/keys.hpp"
+
+namespace dorami {
+namespace {
+
+using stored::Outcomes;
+using stored::Results;
+
+constexpr std::size_t cached_layouts = 16;
+// What one page may cost, since the event loop reads it.
+constexpr std::uint64_t page_bytes = 1 * MiB;
+constexpr std::uint64_t page_records = 2048;
+constexpr std::size_t feed_items = 2000;
+
+std::uint64_t size_of(const TaskResult& result) {
+  const auto size = [](const std::optional<Bytes>& bytes) { return bytes ? bytes->value.size() : 0; };
+  return size(result.input) + size(result.output) + size(result.log);
+}
+
+bool covers(const std::vector<stored::Interval>& intervals, TaskIndex index) {
+  const auto next = std::ranges::upper_bound(intervals, index, {}, &stored::Interval::end);
+  return next != intervals.end() && next->first <= index;
+}
+
+Outcomes read_outcomes(Reader& reader, TaskId task) {
+  return read_record<Outcomes>(reader, keys::outcomes(task.job, task.step, task.index / Outcomes::page_size))
+      .value_or(Outcomes{});
+}
+
+TaskState state_of(const Outcomes& outcomes, TaskIndex index, JobState job) {
+  if (covers(outcomes.succeeded, index)) return TaskState::succeeded;
+  if (covers(outcomes.failed, index)) return TaskState::failed;
+  return has_ended(job) ? TaskState::cancelled : TaskState::waiting;
+}
+
+/// An entry of a feed, and how many of that entry's results have been given.
+struct FeedCursor {
+  std::uint64_t entry = 0;
+  std::uint64_t item = 0;
+
+  static FeedCursor parse(std::string_view text, const stored::Summary& summary) {
+    if (text.empty()) return {};
+    if (text == "end") return {summary.feed_size};
+    const auto parts = split(text, '.');
+    const auto entry = parse_integer<std::uint64_t>(parts.front());
+    const auto item = parse_integer<std::uint64_t>(parts.back());
+    if (parts.size() != 2 || !entry || !item)
+      throw Error(Fault::bad_input, "after is not a cursor of this feed", "after");
+    return {*entry, *item};
+  }
+};
+
+}  // namespace
+
+JobStatus status_of(const stored::Summary& summary) {
+  JobStatus status{.id = summary.id,
+                   .name = summary.name,
+                   .state = summary.state,
+                   .priority = summary.priority,
+                   .limit = summary.limit,
+                   .tasks = {.total = summary.total, .succeeded = summary.succeeded, .failed = summary.failed},
+                   .submitted_at = summary.submitted_at,
+                   .ended_at = summary.ended_at,
+                   .reason = summary.reason};
+  (has_ended(summary.state) ? status.tasks.cancelled : status.tasks.waiting) =
+      summary.total - summary.succeeded - summary.failed;
+  return status;
+}
+
+TaskId JobHistory::Layout::parse_task(std::string_view text) const {
+  const std::size_t slash = text.rfind('/');
+  const bool has_step = slash != std::string_view::npos;
+  const auto index = parse_integer<TaskIndex>(has_step ? text.substr(slash + 1) : text);
+  if (!index || (!has_step && spec.steps.size() > 1)) {
+    throw Error(Fault::bad_input,
+                fmt::format("{} is not a task: write step/index, such as {}/0", text, spec.steps[0].name));
+  }
+  if (!has_step) return {job, 0, *index};
+  const auto step = steps.find(text.substr(0, slash));
+  if (step == steps.end()) {
+    throw Error(Fault::not_found, fmt::format("job {} has no step {}", to_string(job), text.substr(0, slash)));
+  }
+  return {job, step->second, *index};
+}
+
+const JobHistory::Layout& JobHistory::layout_of(JobId job) {
+  if (const auto cached = std::ranges::find(layouts_, job, &Layout::job); cached != layouts_.end()) {
+    layouts_.splice(layouts_.begin(), layouts_, cached);
+    return layouts_.front();
+  }
+  Layout layout{job, read_definition(reader_, job).spec};
+  for (const StepSpec& step : layout.spec.steps) layout.steps.emplace(step.name, layout.steps.size());
+  if (layouts_.size() == cached_layouts) layouts_.pop_back();
+  return layouts_.emplace_front(std::move(layout));
+}
+
+TaskResult JobHistory::describe(const Layout& layout, TaskId task) {
+  const StepSpec& step = layout.spec.steps.at(task.step);
+  TaskResult view{.step = step.name, .index = task.index, .state = TaskState::cancelled};
+  if (step.inputs) view.input = Bytes{std::string(inputs_.at(task.job, step.inputs->first + task.index))};
+  if (step.range) view.input = Bytes{input_of(*step.range, task.index)};
+  view.output.emplace();
+  view.log.emplace();
+  return view;
+}
+
+TaskResult JobHistory::describe(const Layout& layout, StepIndex step, stored::Result result) {
+  const TaskId task{layout.job, step, result.index};
+  const auto inline_bytes = [&](Stream which, stored::Content& content) -> std::optional<Bytes> {
+    if (content.segments.empty()) return Bytes{std::move(content.tail)};
+    if (content.size() > limits::piece) return std::nullopt;
+    return Bytes{read_content(reader_, task, which, content, 0, limits::piece)};
+  };
+  TaskResult view = describe(layout, task);
+  view.state = result.succeeded() ? TaskState::succeeded : TaskState::failed;
+  view.ending = result.ending;
+  if (result.ending != Ending::lost && result.ending != Ending::worker_fault) view.exit_code = result.exit_code;
+  view.attempts = result.attempts;
+  view.worker = std::move(result.worker);
+  view.duration_ms = static_cast<double>(result.took.count()) / 1000;
+  view.output_size = result.output.size();
+  view.output = inline_bytes(Stream::output, result.output);
+  view.log_size = result.log.size();
+  view.log = inline_bytes(Stream::log, result.log);
+  if (!result.error.empty()) view.error = std::move(result.error);
+  return view;
+}
+
+JobList JobHistory::list(std::optional<JobId> after, std::uint64_t limit) {
+  KeyRange range = keys::under(keys::summary());
+  if (after) range.to = keys::summary(*after);
+  JobList list;
+  reader_.scan(range, Order::descending, [&](std::string_view, std::string_view value) {
+    if (list.items.size() == limit) {
+      list.next = to_string(list.items.back().id);
+      return false;
+    }
+    list.items.push_back(status_of(decode<stored::Summary>(value)));
+    return true;
+  });
+  return list;
+}
+
+std::map<TaskIndex, stored::Result> JobHistory::read_results(JobId job, StepIndex step, std::uint64_t page) {
+  std::map<TaskIndex, stored::Result> results;
+  reader_.scan(keys::under(keys::results(job, step, page)), Order::ascending,
+               [&](std::string_view, std::string_view value) {
+                 for (stored::Result& result : decode<Results>(value).items) {
+                   const TaskIndex index = result.index;
+                   results.insert_or_assign(results.end(), index, std::move(result));
+                 }
+                 return true;
+               });
+  return results;
+}
+
+struct JobHistory::Listing {
+  const ResultQuery& query;
+  ResultPage page;
+  /// The next task to look at.
+  TaskId at;
+  std::uint64_t bytes = 0;
+  bool stopped = false;
+};
+
+/// Lists from `listing.at` to the end of its page of outcomes.
+void JobHistory::list_page(Listing& listing, const Layout& layout) {
+  TaskId& at = listing.at;
+  const ResultQuery& query = listing.query;
+  const JobState job_state = listing.page.job.state;
+  const Outcomes outcomes = read_outcomes(reader_, at);
+  const std::uint64_t count = layout.spec.steps[at.step].task_count();
+  const bool wants_unended = has_ended(job_state) ? query.states.contains(TaskState::cancelled) : query.in_order;
+  const TaskIndex end = std::min(count, (at.index / Outcomes::page_size + 1) * Outcomes::page_size);
+
+  if (!wants_unended && outcomes.failed.empty() &&
+      (outcomes.succeeded.empty() || !query.states.contains(TaskState::succeeded))) {
+    // Nothing here is wanted. Go straight to the next page in which any task has ended.
+    at.index = count;
+    reader_.scan_keys(
+        {keys::outcomes(at.job, at.step, (end - 1) / Outcomes::page_size + 1), keys::outcomes(at.job, at.step + 1, 0)},
+        [&](std::string_view key) {
+          at.index = keys::number_in(key) * Outcomes::page_size;
+          return false;
+        });
+    return;
+  }
+  std::map<TaskIndex, stored::Result> results;
+  for (; at.index < end; ++at.index) {
+    const TaskState state = state_of(outcomes, at.index, job_state);
+    const bool wanted = query.states.contains(state);
+    listing.stopped = (state == TaskState::waiting && query.in_order) ||
+                      (wanted && (listing.page.items.size() >= query.limit || listing.bytes >= page_bytes));
+    if (listing.stopped) return;
+    if (!wanted) continue;
+    if (state == TaskState::cancelled) {
+      listing.page.items.push_back(describe(layout, at));
+      const auto history = read_record<stored::History>(reader_, keys::history(at));
+      listing.page.items.back().attempts = history ? history->attempts : 0;
+    } else {
+      if (!results.contains(at.index)) results = read_results(at.job, at.step, at.index / Results::page_size);
+      if (!results.contains(at.index)) throw no_such_job(at.job);
+      listing.page.items.push_back(describe(layout, at.step, std::move(results[at.index])));
+    }
+    listing.bytes += size_of(listing.page.items.back());
+  }
+}
+
+ResultPage JobHistory::results(JobId job, const ResultQuery& query) {
+  // The summary comes first: whatever it counts is there to be read afterwards.
+  Listing listing{query, {.job = status_of(read_summary(reader_, job))}};
+  const Layout& layout = layout_of(job);
+  const std::vector<StepSpec>& steps = layout.spec.steps;
+  TaskId& at = listing.at;
+  at = query.from.empty() ? TaskId{job} : layout.parse_task(query.from);
+  for (std::uint64_t pages = 0; !listing.stopped && pages < page_records / 8; ++pages) {
+    while (at.step + 1 < steps.size() && at.index >= steps[at.step].task_count()) at = {job, at.step + 1, 0};
+    if (at.index >= steps[at.step].task_count()) break;
+    list_page(listing, layout);
+  }
+  const bool at_end = at.step + 1 == steps.size() && at.index >= steps[at.step].task_count();
+  if (!at_end || (query.in_order && !has_ended(listing.page.job.state))) {
+    listing.page.next = fmt::format("{}/{}", steps[at.step].name, at.index);
+  }
+  return std::move(listing.page);
+}
+
+FeedPage JobHistory::feed(JobId job, const FeedQuery& query) {
+  const stored::Summary summary = read_summary(reader_, job);
+  const Layout& layout = layout_of(job);
+  FeedCursor at = FeedCursor::parse(query.from, summary);
+  std::optional<TaskId> only;
+  if (!query.task.empty()) only = layout.parse_task(query.task);
+  if (only && only->index >= layout.spec.steps[only->step].task_count()) {
+    throw Error(Fault::not_found, fmt::format("job {} has no task {}", to_string(job), query.task));
+  }
+  const auto wanted = [&](StepIndex step, TaskIndex index) { return !only || *only == TaskId{job, step, index}; };
+
+  FeedPage page{.job = status_of(summary)};
+  std::uint64_t bytes = 0;
+  const auto full = [&] { return bytes >= page_bytes || page.items.size() >= feed_items; };
+  // Each returns whether the entry is used up.
+  const Overloaded add{
+      [&](const stored::ResultsEntry& entry) {
+        if (only && (only->step != entry.step || only->index / Results::page_size != entry.page)) return true;
+        auto results = read_record<Results>(reader_, keys::with(keys::results(job, entry.step, entry.page), at.entry));
+        if (!results) throw no_such_job(job);
+        for (; at.item < results->items.size() && !full(); ++at.item) {
+          stored::Result& result = results->items[at.item];
+          if (!wanted(entry.step, result.index)) continue;
+          page.items.push_back({.result = describe(layout, entry.step, std::move(result))});
+          bytes += size_of(*page.items.back().result);
+        }
+        return at.item >= results->items.size();
+      },
+      [&](const stored::PieceEntry& entry) {
+        if (!query.streams.contains(entry.stream) || !wanted(entry.step, entry.index)) return true;
+        const std::string sequence = keys::stream({job, entry.step, entry.index}, entry.fence, entry.stream);
+        page.items.push_back({.piece = StreamPiece{layout.spec.steps.at(entry.step).name,
+                                                   entry.index,
+                                                   entry.attempt,
+                                                   std::to_string(number(entry.fence)),
+                                                   entry.stream,
+                                                   entry.base + entry.bytes.first,
+                                                   {read_bytes(reader_, sequence, entry.bytes)}}});
+        bytes += entry.bytes.count;
+        return true;
+      },
+      [&](const stored::SetbackEntry& entry) {
+        if (!wanted(entry.step, entry.index)) return true;
+        page.items.push_back({.setback = Setback{layout.spec.steps.at(entry.step).name, entry.index, entry.attempt,
+                                                 entry.worker, entry.error}});
+        return true;
+      }};
+  if (at.entry < summary.feed_size) {
+    const std::uint64_t end = std::min(summary.feed_size, at.entry + page_records);
+    reader_.scan({keys::feed(job, at.entry), keys::feed(job, end)}, Order::ascending,
+                 [&](std::string_view key, std::string_view value) {
+                   if (keys::number_in(key) != at.entry) throw no_such_job(job);
+                   if (std::visit(add, decode<stored::FeedEntry>(value))) at = {at.entry + 1};
+                   return !full();
+                 });
+  }
+  if (!has_ended(summary.state) || at.entry < summary.feed_size) page.next = fmt::format("{}.{}", at.entry, at.item);
+  return page;
+}
+
+StoredStream JobHistory::stream(JobId job, std::string_view task_name, Stream which) {
+  const stored::Summary summary = read_summary(reader_, job);
+  const TaskId task = layout_of(job).parse_task(task_name);
+  if (task.index >= layout_of(job).spec.steps[task.step].task_count()) {
+    throw Error(Fault::not_found, fmt::format("job {} has no task {}", to_string(job), task_name));
+  }
+  // A result that `retry` has made stale is still served: a reader of the feed may only now be getting to it.
+  auto results = read_results(job, task.step, task.index / Results::page_size);
+  const auto result = results.find(task.index);
+  if (result != results.end()) {
+    return {task, which, std::move(which == Stream::output ? result->second.output : result->second.log)};
+  }
+  if (!has_ended(summary.state)) throw Error(Fault::conflict, fmt::format("task {} has not ended", task_name));
+  return {task, which};
+}
+
+}  // namespace dorami

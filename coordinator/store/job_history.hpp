@@ -1,0 +1,78 @@
+#pragma once
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "common/views.hpp"
+#include "coordinator/store/sequences.hpp"
+
+namespace dorami {
+
+/// As committed. Every task that has not ended counts as waiting, or as cancelled once the job has ended.
+JobStatus status_of(const stored::Summary& summary);
+
+struct ResultQuery {
+  /// "step/index", or empty for the start.
+  std::string from;
+  std::set<TaskState> states{TaskState::succeeded, TaskState::failed, TaskState::cancelled};
+  std::uint64_t limit = 1000;
+  /// Stops before the first task that has not ended, and does not pass over it.
+  bool in_order = false;
+};
+
+struct FeedQuery {
+  /// A cursor, "end", or empty for the start.
+  std::string from;
+  std::set<Stream> streams;
+  /// "step/index", or empty for all.
+  std::string task;
+};
+
+/// A task's whole output or log, to be read piece by piece.
+struct StoredStream {
+  TaskId task;
+  Stream stream = Stream::output;
+  stored::Content content;
+};
+
+/// What users may read of jobs, running or ended. It shows only what is committed. Each page is bounded in the items,
+/// bytes and records that it takes, so it may be empty and still have a `next`. Throws Error.
+class JobHistory {
+ public:
+  explicit JobHistory(Reader& reader) : reader_(reader), inputs_(reader) {}
+
+  /// Newest first, from before the job `after`.
+  JobList list(std::optional<JobId> after, std::uint64_t limit);
+  ResultPage results(JobId job, const ResultQuery& query);
+  FeedPage feed(JobId job, const FeedQuery& query);
+  StoredStream stream(JobId job, std::string_view task, Stream which);
+
+ private:
+  /// A job's spec, with its steps by name.
+  struct Layout {
+    JobId job{};
+    JobSpec spec;
+    std::map<std::string, StepIndex, std::less<>> steps;
+
+    [[nodiscard]] TaskId parse_task(std::string_view text) const;
+  };
+  struct Listing;
+
+  const Layout& layout_of(JobId job);
+  /// The last result of each task of one page.
+  std::map<TaskIndex, stored::Result> read_results(JobId job, StepIndex step, std::uint64_t page);
+  void list_page(Listing& listing, const Layout& layout);
+  TaskResult describe(const Layout& layout, TaskId task);
+  TaskResult describe(const Layout& layout, StepIndex step, stored::Result result);
+
+  Reader& reader_;
+  InputReader inputs_;
+  /// The latest first.
+  std::list<Layout> layouts_;
+};
+
+}  // namespace dorami

@@ -1,0 +1,56 @@
+#include "coordinator/store/recovery.hpp"
+
+#include "serialization/keys.hpp"
+
+namespace dorami {
+namespace {
+
+/// Reads records whose keys end in a step and a number.
+template <class Record>
+auto read_by_step(Reader& reader, const std::string& prefix) {
+  std::map<std::pair<StepIndex, std::uint64_t>, Record> records;
+  reader.scan(keys::under(prefix), Order::ascending, [&](std::string_view key, std::string_view value) {
+    records.emplace_hint(records.end(),
+                         std::pair(static_cast<StepIndex>(keys::number_in(key, 1)), keys::number_in(key)),
+                         decode<Record>(value));
+    return true;
+  });
+  return records;
+}
+
+}  // namespace
+
+Error no_such_job(JobId job) { return {Fault::not_found, "there is no job " + to_string(job)}; }
+
+stored::Summary read_summary(Reader& reader, JobId job) {
+  auto summary = read_record<stored::Summary>(reader, keys::summary(job));
+  if (!summary) throw no_such_job(job);
+  return std::move(*summary);
+}
+
+stored::Definition read_definition(Reader& reader, JobId job) {
+  auto definition = read_record<stored::Definition>(reader, keys::definition(job));
+  if (!definition) throw no_such_job(job);
+  return std::move(*definition);
+}
+
+stored::Job read_job(Reader& reader, JobId job) {
+  return {read_definition(reader, job), read_summary(reader, job),
+          read_by_step<stored::Outcomes>(reader, keys::outcomes(job)),
+          read_by_step<stored::History>(reader, keys::history(job))};
+}
+
+stored::Snapshot read_snapshot(Reader& reader) {
+  stored::Snapshot snapshot{read_record<stored::Counters>(reader, keys::counters()).value_or(stored::Counters{})};
+  reader.scan(keys::under(keys::member()), Order::ascending, [&](std::string_view, std::string_view value) {
+    snapshot.members.push_back(decode<stored::Member>(value));
+    return true;
+  });
+  reader.scan_keys(keys::under(keys::active()), [&](std::string_view key) {
+    snapshot.jobs.push_back(read_job(reader, JobId{keys::number_in(key)}));
+    return true;
+  });
+  return snapshot;
+}
+
+}  // namespace dorami

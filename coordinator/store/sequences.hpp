@@ -1,0 +1,50 @@
+#pragma once
+#include <cstdint>
+#include <list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "coordinator/store/store.hpp"
+#include "serialization/records.hpp"
+
+/// Input lists, bundles and streams, which are stored in parts so that none is ever held whole. Reading a part that is
+/// not there throws an Error of Fault::not_found, since the job may just have been removed.
+namespace dorami {
+
+/// `list` holds inputs, each ended by a NUL byte. Throws an Error if one is too long or is not ended.
+void write_inputs(Batch& batch, JobId job, std::uint64_t first, std::string_view list);
+void write_bundle(Batch& batch, JobId job, std::uint64_t offset, std::string_view bytes);
+/// Throws an Error unless the parts of an upload cover exactly what `spec` names.
+void check_upload(Reader& reader, JobId job, const JobSpec& spec);
+/// The mean size of a job's first inputs.
+std::uint64_t typical_input_size(Reader& reader, JobId job);
+
+std::string read_bytes(Reader& reader, const std::string& sequence, stored::Interval span);
+/// Up to `most` bytes of a task's output or log.
+std::string read_content(Reader& reader, TaskId task, Stream stream, const stored::Content& content,
+                         std::uint64_t offset, std::uint64_t most);
+
+/// Keeps the last few parts that it read, since inputs are wanted nearly in order.
+class InputReader {
+ public:
+  explicit InputReader(Reader& reader) : reader_(reader) {}
+  /// The view lasts until the next call.
+  std::string_view at(JobId job, std::uint64_t position);
+
+ private:
+  struct Part {
+    JobId job{};
+    stored::Interval span;
+    std::string list;
+    /// Where each input starts, and then the end.
+    std::vector<std::uint32_t> starts;
+  };
+  Part read_part(JobId job, std::uint64_t position);
+
+  Reader& reader_;
+  /// The latest first.
+  std::list<Part> parts_;
+};
+
+}  // namespace dorami
