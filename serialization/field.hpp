@@ -22,6 +22,7 @@ class Field {
   explicit Field(Node node, std::string_view name = {}) : node_(node), key_(name), line_(node.line()) {}
 
   [[nodiscard]] Kind kind() const { return node_.kind(); }
+  [[nodiscard]] std::uint32_t line() const { return line_; }
   /// Such as "steps.main.run[2]".
   [[nodiscard]] std::string path() const;
   [[noreturn]] void refuse(std::string_view why, Fault fault = Fault::bad_input) const;

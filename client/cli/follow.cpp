@@ -1,0 +1,110 @@
+#include "client/cli/follow.hpp"
+
+#include <fmt/core.h>
+
+#include "client/cli/connection.hpp"
+#include "client/cli/progress.hpp"
+#include "client/live_streams.hpp"
+#include "common/net/loop.hpp"
+
+namespace dorami::cli {
+namespace {
+
+constexpr std::size_t longest_input_shown = 200;
+
+/// Gives `take` each item of a list that ends when the job does.
+template <class Page, class Take>
+JobStatus follow_list(client::Api& api, Console& console, const std::string& route, Take take) {
+  api.patience().outage = Duration::max();
+  Progress progress(console);
+  JobStatus status;
+  const auto take_page = [&](Page& page) {
+    for (auto& item : page.items) take(item);
+    console.flush();
+    progress.update(page.job);
+    status = std::move(page.job);
+    return true;
+  };
+  for_each_page<Page>(api, route, take_page, [&] { return progress.next_wait(); });
+  return status;
+}
+
+}  // namespace
+
+void Follower::print(const TaskResult& result) {
+  api_.read_stream(job_, result, Stream::output, 0, [this](std::string_view bytes) { console_.out(bytes); });
+  if (result.state != TaskState::failed) return;
+  api_.read_stream(job_, result, Stream::log, 0, [this](std::string_view bytes) { console_.err(bytes); });
+  console_.note(fmt::format("task {}/{}{} failed{}{}: {}", result.step, result.index,
+                            result.input ? " (" + result.input->value.substr(0, longest_input_shown) + ")" : "",
+                            result.worker ? " on " + *result.worker : "",
+                            result.attempts > 1 ? fmt::format(" after {} attempts", result.attempts) : "",
+                            result.error.value_or("no reason was given")));
+}
+
+JobStatus Follower::print_results(Order order) {
+  if (order == Order::of_inputs) {
+    return follow_list<ResultPage>(api_, console_, client::job_route(job_) + "/results?state=succeeded,failed",
+                                   [this](const TaskResult& result) { print(result); });
+  }
+  return follow_list<FeedPage>(api_, console_, client::job_route(job_) + "/feed", [this](const FeedItem& item) {
+    if (item.result) print(*item.result);
+  });
+}
+
+void Follower::tell(const Setback& setback) {
+  console_.note(
+      fmt::format("attempt {} on {}: {}; the task will run again", setback.attempt, setback.worker, setback.error));
+}
+
+Follower::Outcome Follower::stream_task(std::uint32_t retries) {
+  Outcome outcome;
+  client::LiveLog log;
+  client::LiveOutput output([this](std::string_view bytes) { console_.out(bytes); });
+  const auto take = [&](FeedItem& item) {
+    if (outcome.result) return;
+    if (item.setback) tell(*item.setback);
+    if (item.piece && item.piece->stream == Stream::log) console_.err(log.take(*item.piece));
+    if (item.piece && item.piece->stream == Stream::output) output.take(*item.piece);
+    if (!item.result) return;
+    const TaskResult& result = outcome.result.emplace(std::move(*item.result));
+    const bool consistent = output.finish(api_, job_, result);
+    api_.read_stream(job_, result, Stream::log, log.shown_of(result),
+                     [this](std::string_view bytes) { console_.err(bytes); });
+    if (!consistent) {
+      console_.note(
+          fmt::format("a lost attempt printed output that the last one did not; `dorami results {}` prints "
+                      "the accepted output",
+                      to_string(job_)));
+    }
+  };
+  const std::string route = client::job_route(job_) + (retries == 0 ? "/feed?streams=output,log" : "/feed?streams=log");
+  outcome.job = follow_list<FeedPage>(api_, console_, route, take);
+  return outcome;
+}
+
+JobStatus Follower::wait() {
+  api_.patience().outage = Duration::max();
+  Progress progress(console_);
+  auto status = api_.get<JobStatus>(client::job_route(job_));
+  const auto in_time = [this] { return net::now() < api_.patience().deadline; };
+  try {
+    while (!has_ended(status.state) && in_time()) {
+      progress.update(status);
+      status = api_.get<JobStatus>(client::job_route(job_), progress.next_wait());
+    }
+  } catch (const Error& error) {
+    if (error.fault() != Fault::unavailable || in_time()) throw;
+  }
+  return status;
+}
+
+int conclude(const JobStatus& job, Console& console) {
+  if (job.state == JobState::succeeded) return 0;
+  console.note(fmt::format("job {} {}: {}{}", to_string(job.id),
+                           job.state == JobState::failed ? "failed" : "was cancelled", describe(job.tasks),
+                           job.reason ? " (" + *job.reason + ")" : ""));
+  return exit_code::failed;
+}
+
+}  // namespace dorami::cli
