@@ -96,6 +96,16 @@ class YamlBuilder final : public YAML::EventHandler {
   std::uint32_t line_ = 1;
 };
 
+/// yaml-cpp's own words do not name the slips that can't be seen, or that come with pasting.
+std::string yaml_mistake(const YAML::Exception& error, std::string_view text) {
+  if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) return "a quote is never closed";
+  if (text.starts_with("```")) return "remove the ``` lines around it";
+  if (text.find('\n') == npos && text.find('\r') != npos) return "its lines end in CR alone; save it with LF or CRLF";
+  if (text.find("\n\t") != npos) return error.msg + "; indent with spaces, not tabs";
+  if (text.find("\xC2\xA0") != npos) return error.msg + "; the file holds a no-break space, which is no space to YAML";
+  return error.msg;
+}
+
 Document parse_yaml(std::string_view text) {
   if (text.size() > limits::yaml_file) {
     throw Error(Fault::too_large, fmt::format("YAML may take at most {}; use JSON", format_size(limits::yaml_file)));
@@ -111,8 +121,7 @@ Document parse_yaml(std::string_view text) {
       if (documents > 8) refuse(builder.line(), "malformed YAML");
     }
   } catch (const YAML::Exception& error) {
-    refuse(line_of(error.mark),
-           "malformed YAML: " + (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed" : error.msg));
+    refuse(line_of(error.mark), "malformed YAML: " + yaml_mistake(error, text));
   } catch (const Error& error) {
     throw DocumentError(error, builder.line());
   }

@@ -52,11 +52,12 @@ auto parse_or_refuse(const Field& field, Parse parse) {
 
 std::string suggestion(std::string_view word, std::span<const std::string_view> known) {
   if (known.empty() || word.size() > longest_quote) return "";
-  const auto distance = [&](std::string_view name) { return edit_distance(word, name); };
+  const auto distance = [&](std::string_view name) -> std::size_t {
+    return std::ranges::is_permutation(word, name) ? 1 : edit_distance(word, name);
+  };
   const std::string_view nearest = std::ranges::min(known, {}, distance);
-  return distance(nearest) <= (word.size() + 3) / 4 + (word.size() > 3 ? 1 : 0) && distance(nearest) < nearest.size()
-             ? fmt::format("; did you mean '{}'?", nearest)
-             : "";
+  const std::size_t slips = word.size() < 4 ? 1 : 1 + word.size() / 3;
+  return distance(nearest) <= slips ? fmt::format("; did you mean '{}'?", nearest) : "";
 }
 
 std::string Field::path() const {

@@ -31,7 +31,7 @@ OnInterrupt::OnInterrupt(std::function<void()> last_words) {
     const sigset_t signals = only_sigint();
     int signal = 0;
     sigwait(&signals, &signal);
-    if (dismissed_) return;
+    if (decided_.exchange(true)) return;
     std::signal(SIGINT, [](int) { _exit(exit_code::interrupted); });
     mask_sigint(SIG_UNBLOCK);
     Console console;
@@ -46,8 +46,7 @@ OnInterrupt::OnInterrupt(std::function<void()> last_words) {
 }
 
 OnInterrupt::~OnInterrupt() {
-  dismissed_ = true;
-  pthread_kill(thread_.native_handle(), SIGINT);
+  if (!decided_.exchange(true)) pthread_kill(thread_.native_handle(), SIGINT);
   thread_.join();
   mask_sigint(SIG_UNBLOCK);
 }

@@ -14,7 +14,8 @@ class OnInterrupt {
   ~OnInterrupt();
 
  private:
-  std::atomic<bool> dismissed_ = false;
+  /// Set by whichever comes first, Ctrl-C or the destructor.
+  std::atomic<bool> decided_ = false;
   std::thread thread_;
 };
 

@@ -92,6 +92,7 @@ TEST_CASE("a bad job file is refused with its line") {
   CHECK_THROWS_WITH(job_of("steps: {a: {run: [x]}}\n---\nname: b\n"), Says(":3: a second document"));
   CHECK_THROWS_WITH(job_of("steps:\n  a: {run: [caf\xe9]}\n"), Says(":2: ") && Says("UTF-8"));
   CHECK_THROWS_WITH(job_of("steps: [\n"), Says("malformed YAML"));
+  CHECK_THROWS_WITH(job_of("steps:\n  a:\n    run: [x]\n\t\ttimeout: 1s\n"), Says("tabs"));
   CHECK_THROWS_WITH(job_of(""), Says("at least one step"));
   CHECK_THROWS_AS(job_of(","), Error);
 }
