@@ -152,6 +152,13 @@ struct ResultPage {
 };
 DORAMI_FIELDS(ResultPage, items, next, job)
 
+/// What `POST /v1/jobs?wait=true` adds to the job's status.
+struct FirstResults {
+  std::vector<TaskResult> results;
+  std::optional<std::string> next;
+};
+DORAMI_FIELDS(FirstResults, results, next)
+
 struct FeedPage {
   std::vector<FeedItem> items;
   /// Null once the job has ended and nothing is left.

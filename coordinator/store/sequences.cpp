@@ -65,9 +65,9 @@ void write_bundle(Batch& batch, JobId job, std::uint64_t offset, std::string_vie
   }
 }
 
-void check_upload(Reader& reader, JobId job, const JobSpec& spec) {
-  check_covered(reader, keys::bundle(job), spec.bundle_size(), "bytes of files");
-  check_covered(reader, keys::inputs(job), spec.input_count(), "inputs");
+void check_upload(Reader& reader, JobId job, std::uint64_t inputs, std::uint64_t bundle_size) {
+  check_covered(reader, keys::bundle(job), bundle_size, "bytes of files");
+  check_covered(reader, keys::inputs(job), inputs, "inputs");
 }
 
 std::uint64_t typical_input_size(Reader& reader, JobId job) {

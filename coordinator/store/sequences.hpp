@@ -15,8 +15,8 @@ namespace dorami {
 /// `list` holds inputs, each ended by a NUL byte. Throws an Error if one is too long or is not ended.
 void write_inputs(Batch& batch, JobId job, std::uint64_t first, std::string_view list);
 void write_bundle(Batch& batch, JobId job, std::uint64_t offset, std::string_view bytes);
-/// Throws an Error unless the parts of an upload cover exactly what `spec` names.
-void check_upload(Reader& reader, JobId job, const JobSpec& spec);
+/// Throws an Error unless the parts of an upload cover exactly so many inputs and bytes of files.
+void check_upload(Reader& reader, JobId job, std::uint64_t inputs, std::uint64_t bundle_size);
 /// The mean size of a job's first inputs.
 std::uint64_t typical_input_size(Reader& reader, JobId job);
 

@@ -1,0 +1,207 @@
+#include "coordinator/server/engine.hpp"
+
+#include <iterator>
+
+#include "common/log.hpp"
+#include "coordinator/store/recovery.hpp"
+
+namespace dorami::server {
+namespace {
+
+constexpr Duration probe_interval = 1s;
+
+core::Moment moment() { return {net::now(), net::wall_now()}; }
+
+Error disk_is_full() {
+  return {Fault::full,
+          "the coordinator's disk is full: free some space there, or remove finished jobs with `dorami rm`"};
+}
+
+}  // namespace
+
+Engine::Engine(net::Loop& loop, Store& store, Duration worker_timeout,
+               std::function<void(const std::vector<JobId>&)> on_commit)
+    : loop_(loop),
+      store_(store),
+      on_commit_(std::move(on_commit)),
+      settings_{worker_timeout, !store.regain_room()},
+      payloads_(store.reader()),
+      links_({.frame = [this](core::LinkId link, std::string_view frame) { core().frame(link, frame); },
+              .closed = [this](core::LinkId link) { core().link_closed(link); }}),
+      wake_(loop, [this] { request_pump(); }),
+      probe_(loop, [this] { probe_store(); }),
+      storage_(loop) {
+  start_core();
+}
+
+void Engine::start_core() {
+  // Workers send again whatever was not acknowledged, on their next link.
+  links_.clear();
+  core_.reset();
+  stored::Snapshot snapshot = read_snapshot(store_.reader());
+  if (!snapshot.jobs.empty()) log::info("resuming {} unfinished jobs", snapshot.jobs.size());
+  core_ = std::make_unique<core::Core>(settings_, std::move(snapshot), moment());
+  failure_.reset();
+  if (settings_.disk_full) {
+    log::error("{}", disk_is_full().what());
+    probe_.set(net::now() + probe_interval);
+  }
+  request_pump();
+}
+
+core::Core& Engine::core() {
+  if (!core_) throw Error(*failure_);
+  core_->set_time(moment());
+  request_pump();
+  return *core_;
+}
+
+const core::Core* Engine::view() {
+  if (core_) core_->set_time(moment());
+  return core_.get();
+}
+
+void Engine::require_room() const {
+  if (failure_) throw Error(*failure_);
+  if (settings_.disk_full) throw disk_is_full();
+}
+
+void Engine::write(Batch batch, const std::string& subject) {
+  core();
+  std::ranges::move(batch, std::back_inserter(next_.batch));
+  next_.subjects.insert(subject);
+}
+
+bool Engine::is_pending(const std::string& subject) const {
+  return next_.subjects.contains(subject) || (current_ && current_->subjects.contains(subject));
+}
+
+void Engine::after_commit(Outcome outcome) {
+  core();
+  next_.outcomes.push_back(std::move(outcome));
+}
+
+void Engine::accept_link(net::Exchange& exchange) {
+  // Any refusal but this one would make the worker exit.
+  if (!core_) throw Error(Fault::unavailable, failure_->what());
+  core().link_opened(links_.accept(exchange));
+}
+
+std::string Engine::render_metrics() {
+  Readings readings{.store_bytes = store_.size_on_disk(), .store_writable = core_ && !settings_.disk_full};
+  if (const core::Core* live = view()) {
+    readings.backlog = live->backlog();
+    readings.workers = live->workers();
+  }
+  return metrics_.render(readings);
+}
+
+/// Events only mark the state; one scheduling pass follows each burst of them.
+void Engine::request_pump() {
+  if (std::exchange(pump_requested_, true)) return;
+  loop_.post([this, alive = std::weak_ptr(alive_)] {
+    if (alive.expired()) return;
+    pump_requested_ = false;
+    pump();
+  });
+}
+
+void Engine::pump() {
+  if (!core_) return;
+  core_->set_time(moment());
+  wake_.set(core_->advance());
+  perform(core_->effects());
+  if (current_) return;
+  if (core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty()) {
+    start_commit();
+  } else if (std::exchange(room_is_back_, false)) {
+    log::info("the disk has room again");
+    settings_.disk_full = false;
+    start_core();
+  }
+}
+
+void Engine::perform(core::Effects& effects) {
+  for (core::Send& send : effects.sends) {
+    payloads_.fill(std::move(send.message), {send.payload_first, send.payload_count},
+                   [&](const wire::ToWorker& message) { links_.send(send.link, message); });
+  }
+  effects.sends.clear();
+  for (const core::LinkId link : std::exchange(effects.closes, {})) links_.close(link);
+  for (const core::Notice& notice : std::exchange(effects.notices, {})) {
+    if (notice.is_warning) {
+      log::warn("{}", notice.text);
+    } else {
+      log::info("{}", notice.text);
+    }
+  }
+  metrics_.add(effects.tally);
+  links_.flush();
+}
+
+void Engine::start_commit() {
+  core::Commit commit = core_->take_commit();
+  current_ = std::exchange(next_, {});
+  std::ranges::move(commit.batch, std::back_inserter(current_->batch));
+  if (current_->batch.empty()) return end_commit(commit.jobs);
+  storage_.run([this, batch = &current_->batch] { store_.commit(*batch); },
+               [this, jobs = std::move(commit.jobs), began = net::now()](const std::optional<Error>& error) {
+                 if (error) return fail(*error);
+                 metrics_.add_commit(net::now() - began);
+                 end_commit(jobs);
+               });
+}
+
+void Engine::end_commit(const std::vector<JobId>& jobs) {
+  const Round round = *std::exchange(current_, std::nullopt);
+  core_->set_time(moment());
+  core_->committed();
+  // Tasks go out before answers do, which takes the answer's cost off a job's latency.
+  wake_.set(core_->advance());
+  perform(core_->effects());
+  on_commit_(jobs);
+  for (const Outcome& outcome : round.outcomes) outcome(std::nullopt);
+  if (core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty() || room_is_back_) request_pump();
+}
+
+/// The outcome of a failed commit is unknown, so nothing is acknowledged, and all starts again from the store.
+void Engine::fail(const Error& error) {
+  if (error.fault() == Fault::damaged) throw Error(error);
+  log::error("a commit failed: {}", error.what());
+  metrics_.add_failed_commit();
+  const bool was_full = std::exchange(settings_.disk_full, error.fault() == Fault::full);
+  failure_ = settings_.disk_full
+                 ? disk_is_full()
+                 : Error(Fault::unavailable, std::string("the coordinator can't write its store: ") + error.what());
+  room_is_back_ = false;
+  links_.clear();
+  core_.reset();
+  wake_.set(never);
+  for (const Round& round : {*std::exchange(current_, std::nullopt), std::exchange(next_, {})}) {
+    for (const Outcome& outcome : round.outcomes) outcome(failure_);
+  }
+  // The first time that the disk is full, the store's reserve makes room at once.
+  probe_.set(net::now() + (settings_.disk_full && !was_full ? Duration{} : probe_interval));
+}
+
+void Engine::probe_store() {
+  const auto has_room = std::make_shared<bool>(false);
+  const bool settling = !core_;
+  storage_.run(
+      [this, has_room, settling] {
+        // Once a commit has succeeded, the store reads as it would after a restart.
+        if (settling) return store_.commit({});
+        *has_room = store_.regain_room();
+      },
+      [this, has_room, settling](const std::optional<Error>& error) {
+        if (error && error->fault() == Fault::damaged) throw Error(*error);
+        if (settling && !error && !core_) return start_core();
+        if (*has_room && core_) {
+          room_is_back_ = true;
+          return request_pump();
+        }
+        if (!core_ || settings_.disk_full) probe_.set(net::now() + probe_interval);
+      });
+}
+
+}  // namespace dorami::server

@@ -1,0 +1,81 @@
+#pragma once
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "coordinator/core/core.hpp"
+#include "coordinator/server/background.hpp"
+#include "coordinator/server/links.hpp"
+#include "coordinator/server/metrics.hpp"
+#include "coordinator/store/payloads.hpp"
+#include "coordinator/store/store.hpp"
+
+namespace dorami::server {
+
+/// Runs the core: gives it the time and the workers' frames, and performs its effects and commits. Whatever gathers
+/// during one commit goes in the next, so a lone task waits for nothing and under load thousands share one fsync.
+class Engine {
+ public:
+  /// `on_commit` learns which jobs each commit changed.
+  Engine(net::Loop& loop, Store& store, Duration worker_timeout,
+         std::function<void(const std::vector<JobId>&)> on_commit);
+
+  /// To tell the core something. Throws an Error while the store can't be written.
+  core::Core& core();
+  /// Null while the store can't be written.
+  [[nodiscard]] const core::Core* view();
+  /// Throws an Error unless there is room for new work.
+  void require_room() const;
+
+  /// Adds records of the server's own to the next commit. Until it is done, `is_pending(subject)` is true: reading the
+  /// store would give an answer that is about to be wrong.
+  void write(Batch batch, const std::string& subject);
+  [[nodiscard]] bool is_pending(const std::string& subject) const;
+  /// Calls back once all that has happened so far is durable, or may never be.
+  void after_commit(Outcome outcome);
+
+  void accept_link(net::Exchange& exchange);
+  Links& links() { return links_; }
+  std::string render_metrics();
+
+ private:
+  /// The server's share of one commit.
+  struct Round {
+    Batch batch;
+    std::set<std::string> subjects;
+    std::vector<Outcome> outcomes;
+  };
+
+  void start_core();
+  void request_pump();
+  void pump();
+  void perform(core::Effects& effects);
+  void start_commit();
+  void end_commit(const std::vector<JobId>& jobs);
+  void fail(const Error& error);
+  void probe_store();
+
+  net::Loop& loop_;
+  Store& store_;
+  std::function<void(const std::vector<JobId>&)> on_commit_;
+  core::Settings settings_;
+  Metrics metrics_;
+  Payloads payloads_;
+  Links links_;
+  std::unique_ptr<core::Core> core_;
+  /// Why there is no core.
+  std::optional<Error> failure_;
+  bool room_is_back_ = false;
+
+  Round next_;
+  std::optional<Round> current_;
+  bool pump_requested_ = false;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  net::Timer wake_;
+  net::Timer probe_;
+  Background storage_;
+};
+
+}  // namespace dorami::server

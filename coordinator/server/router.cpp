@@ -1,0 +1,132 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "coordinator/server/services.hpp"
+
+namespace dorami::server {
+namespace {
+
+using net::Role;
+
+/// The least that a route asks for. The admin token may call every one.
+enum class Needs : std::uint8_t { nothing, metrics, viewer, worker, admin };
+
+struct Entry {
+  std::string_view method;
+  /// A "*" stands for one segment.
+  std::string_view path;
+  Needs needs;
+  Route route;
+  /// Comma-separated.
+  std::string_view parameters = {};
+  std::uint64_t largest_body = 4 * KiB;
+};
+
+constexpr std::array routes{
+    Entry{"POST", "/v1/jobs", Needs::admin, submit_job, "wait", limits::request_body},
+    Entry{"GET", "/v1/jobs/*/feed", Needs::viewer, get_feed, "after,streams,task,wait"},
+    Entry{"GET", "/v1/jobs/*/results", Needs::viewer, get_results, "after,limit,state,wait"},
+    Entry{"GET", "/v1/jobs/*", Needs::viewer, get_job, "wait"},
+    Entry{"GET", "/v1/jobs", Needs::viewer, list_jobs, "after,limit"},
+    Entry{"GET", "/v1/jobs/*/tasks/*/*/output", Needs::viewer, get_stream, "offset"},
+    Entry{"GET", "/v1/jobs/*/tasks/*/*/log", Needs::viewer, get_stream, "offset"},
+    Entry{"PATCH", "/v1/jobs/*", Needs::admin, change_job},
+    Entry{"POST", "/v1/jobs/*/cancel", Needs::admin, cancel_job},
+    Entry{"POST", "/v1/jobs/*/pause", Needs::admin, pause_job},
+    Entry{"POST", "/v1/jobs/*/resume", Needs::admin, resume_job},
+    Entry{"POST", "/v1/jobs/*/retry", Needs::admin, retry_job},
+    Entry{"DELETE", "/v1/jobs/*", Needs::admin, delete_job},
+    Entry{"POST", "/v1/uploads", Needs::admin, start_upload},
+    Entry{"PUT", "/v1/uploads/*/inputs/*", Needs::admin, upload_inputs, "", limits::upload_part},
+    Entry{"PUT", "/v1/uploads/*/files/*", Needs::admin, upload_files, "", limits::upload_part},
+    Entry{"GET", "/v1/workers", Needs::viewer, list_workers},
+    Entry{"POST", "/v1/workers/*/drain", Needs::admin, drain_worker, "grace"},
+    Entry{"POST", "/v1/tokens/*/rotate", Needs::admin, rotate_token, "overlap"},
+    Entry{"GET", "/v1/backup", Needs::admin, get_backup},
+    Entry{"GET", wire::link_path, Needs::worker, open_link},
+    Entry{"GET", "/metrics", Needs::metrics, get_metrics},
+    Entry{"GET", "/healthz", Needs::nothing, get_health},
+    Entry{"GET", "/readyz", Needs::nothing, get_readiness},
+};
+
+bool matches(std::string_view pattern, const std::vector<std::string>& path) {
+  for (const std::string& segment : path) {
+    if (pattern.empty()) return false;
+    pattern.remove_prefix(1);
+    const std::string_view expected = pattern.substr(0, pattern.find('/'));
+    if (expected != "*" && expected != segment) return false;
+    pattern.remove_prefix(expected.size());
+  }
+  return pattern.empty();
+}
+
+bool allows(Needs needs, Role role) {
+  switch (role) {
+    case Role::admin:
+      return true;
+    case Role::worker:
+      return needs == Needs::worker;
+    case Role::viewer:
+      return needs == Needs::viewer || needs == Needs::metrics;
+    case Role::metrics:
+      return needs == Needs::metrics;
+  }
+  return false;
+}
+
+const Entry* find_route(const net::Request& request) {
+  const auto* const found = std::ranges::find_if(
+      routes, [&](const Entry& entry) { return entry.method == request.method && matches(entry.path, request.path); });
+  return found == routes.end() ? nullptr : found;
+}
+
+net::Response no_route(const net::Request& request) {
+  std::string methods;
+  for (const Entry& entry : routes) {
+    if (matches(entry.path, request.path)) methods += fmt::format("{}{}", methods.empty() ? "" : ", ", entry.method);
+  }
+  if (methods.empty()) return problem_for(Error(Fault::not_found, "there is no such route; docs/api.md lists them"));
+  net::Response response = problem_response(405, fmt::format("this route takes {}, not {}", methods, request.method));
+  response.headers["allow"] = methods;
+  return response;
+}
+
+std::uint64_t admit(const Services& services, const net::Request& request) {
+  const Entry* entry = find_route(request);
+  if (entry != nullptr && entry->needs == Needs::nothing) return entry->largest_body;
+  const Role role = services.access.role_of(request.headers, net::wall_now());
+  if (entry == nullptr) return 64 * KiB;
+  if (!allows(entry->needs, role)) {
+    const std::string_view needed = entry->needs == Needs::worker    ? "worker"
+                                    : entry->needs == Needs::metrics ? "metrics"
+                                    : entry->needs == Needs::viewer  ? "viewer or admin"
+                                                                     : "admin";
+    throw Error(Fault::forbidden, fmt::format("the {} token may not do this: use the {} token", name_of(role), needed));
+  }
+  const std::vector<std::string_view> known = split(entry->parameters, ',');
+  for (const auto& [parameter, value] : request.query) {
+    if (std::ranges::find(known, parameter) != known.end()) continue;
+    throw Error(Fault::bad_input,
+                fmt::format("unknown parameter {}; this route takes {}", parameter,
+                            entry->parameters.empty() ? "none" : entry->parameters),
+                parameter);
+  }
+  return entry->largest_body;
+}
+
+}  // namespace
+
+net::HttpHandlers api_handlers(Services& services) {
+  return {.admit = [&services](const net::Request& request) { return admit(services, request); },
+          .handle =
+              [&services](const std::shared_ptr<net::Exchange>& exchange) {
+                const Entry* entry = find_route(exchange->request());
+                if (entry == nullptr) return exchange->respond(no_route(exchange->request()));
+                entry->route(services, Call(exchange));
+              },
+          .refuse = problem_for};
+}
+
+}  // namespace dorami::server

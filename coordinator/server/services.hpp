@@ -1,0 +1,65 @@
+#pragma once
+#include "coordinator/server/access.hpp"
+#include "coordinator/server/call.hpp"
+#include "coordinator/server/engine.hpp"
+#include "coordinator/server/janitor.hpp"
+#include "coordinator/server/watchers.hpp"
+#include "coordinator/store/job_history.hpp"
+
+namespace dorami::server {
+
+/// What the API's routes work with.
+struct Services {
+  Services(net::Loop& loop, Store& opened, Access& credentials, Path folder, Duration worker_timeout, Duration retain);
+
+  /// Closes the links of workers whose token has expired, now and whenever another does.
+  void enforce_token_expiry();
+
+  Store& store;
+  Access& access;
+  Path data;
+  JobHistory history;
+  Watchers watchers;
+  Engine engine;
+  Janitor janitor;
+  net::Timer token_expiry;
+  /// For large requests, and for backups, which would hold the event loop up.
+  Background parser;
+  Background copier;
+};
+
+using Route = void (*)(Services&, const Call&);
+
+// submit_routes.cpp
+void submit_job(Services& services, const Call& call);
+void start_upload(Services& services, const Call& call);
+void upload_inputs(Services& services, const Call& call);
+void upload_files(Services& services, const Call& call);
+
+// job_routes.cpp
+void list_jobs(Services& services, const Call& call);
+void get_job(Services& services, const Call& call);
+void get_results(Services& services, const Call& call);
+void get_feed(Services& services, const Call& call);
+void get_stream(Services& services, const Call& call);
+void change_job(Services& services, const Call& call);
+void cancel_job(Services& services, const Call& call);
+void pause_job(Services& services, const Call& call);
+void resume_job(Services& services, const Call& call);
+void retry_job(Services& services, const Call& call);
+void delete_job(Services& services, const Call& call);
+
+// cluster_routes.cpp
+void get_health(Services& services, const Call& call);
+void get_readiness(Services& services, const Call& call);
+void get_metrics(Services& services, const Call& call);
+void open_link(Services& services, const Call& call);
+void list_workers(Services& services, const Call& call);
+void drain_worker(Services& services, const Call& call);
+void rotate_token(Services& services, const Call& call);
+void get_backup(Services& services, const Call& call);
+
+/// Checks each request's token and parameters, and hands it to its route.
+net::HttpHandlers api_handlers(Services& services);
+
+}  // namespace dorami::server
