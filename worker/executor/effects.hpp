@@ -56,6 +56,8 @@ struct SpoolId {
 struct WriteSpool {
   SpoolId spool;
   std::string bytes;
+  /// Its size so far.
+  std::uint64_t offset = 0;
 };
 
 /// Answered by SpoolRead, in full, or by SpoolFailed.

@@ -17,8 +17,8 @@ void StreamBuffer::append(std::string bytes) {
 
 void StreamBuffer::spill(std::vector<Action>& actions) {
   if (memory_.size() <= limits::inline_output) return;
-  spool_size_ += memory_.size();
-  actions.emplace_back(WriteSpool{id_, std::exchange(memory_, {})});
+  const std::uint64_t offset = std::exchange(spool_size_, spool_size_ + memory_.size());
+  actions.emplace_back(WriteSpool{id_, std::exchange(memory_, {}), offset});
 }
 
 void StreamBuffer::discard(std::vector<Action>& actions) {

@@ -7,6 +7,8 @@
 /// superseded.
 namespace dorami::in_task {
 
+/// Whether a worker started this process, or one above it. It never throws.
+bool inside_task();
 /// Returns once the checkpoint is durable at the coordinator.
 void save_checkpoint(std::string_view bytes);
 /// The last one saved, by this attempt or an earlier one; empty if there is none.

@@ -1,0 +1,194 @@
+#include "worker/link/worker.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <climits>
+#include <csignal>
+
+#include "common/digest.hpp"
+#include "common/log.hpp"
+#include "common/overloaded.hpp"
+#include "common/version.hpp"
+#include "worker/executor/executor.hpp"
+#include "worker/link/uplink.hpp"
+#include "worker/tasks/cpu_allowance.hpp"
+#include "worker/tasks/job_folders.hpp"
+#include "worker/tasks/scratch.hpp"
+#include "worker/tasks/spool.hpp"
+#include "worker/tasks/task_socket.hpp"
+
+namespace dorami {
+namespace {
+
+constexpr std::size_t id_bytes = 16;
+
+std::size_t most_calls(std::uint32_t slots) { return 256 + std::size_t{2} * slots; }
+
+/// What a worker is made of before it has a loop.
+struct Foundation {
+  const WorkerOptions& options;
+  const wire::Hello& self;
+  const std::optional<tasks::User>& user;
+  tasks::Guardian& guardian;
+  const tasks::Scratch& scratch;
+  Path cache;
+};
+
+/// Feeds events to the executor, and performs its effects.
+class Worker {
+ public:
+  explicit Worker(const Foundation& base)
+      : executor_(base.self, base.options.grace),
+        guardian_(base.guardian),
+        spool_(base.scratch.spool()),
+        folders_(loop_, base.scratch.jobs(), {base.cache, base.options.cache_size}, base.user, emitter()),
+        runner_(loop_, guardian_, {base.self.name, base.self.region, base.scratch.socket(), base.scratch.programs()},
+                emitter()),
+        socket_(loop_, base.scratch.socket(), base.user, most_calls(base.self.slots), runner_, emitter()),
+        uplink_(loop_, base.options.join, base.options.token, emitter()) {}
+
+  void run() {
+    loop_.on_signals({SIGTERM, SIGINT}, [this](int /*signal*/) { handle(exec::StopRequested{}); });
+    loop_.on_signals({SIGCHLD}, [this](int /*signal*/) { reap(); });
+    reap();
+    loop_.run();
+  }
+
+ private:
+  tasks::Emit emitter() {
+    return [this](exec::Event event) { handle(std::move(event)); };
+  }
+
+  void handle(exec::Event event) {
+    if (const auto* ended = std::get_if<exec::Ended>(&event); ended && ended->exit.ending == Ending::worker_fault) {
+      log::error("{}", ended->exit.error);
+    } else if (const auto* spool = std::get_if<exec::SpoolFailed>(&event)) {
+      log::error("{}", spool->error);
+    } else if (const auto* folder = std::get_if<exec::FolderFailed>(&event)) {
+      log::error("{}", folder->exit.error);
+    }
+    const bool was_draining = executor_.draining();
+    executor_.handle(std::move(event), net::now());
+    if (!was_draining && executor_.draining()) log::info("draining, with {} running", executor_.running());
+    step_soon();
+  }
+
+  /// After the other events that are ready, so that a task that has ended is not timed out by a late timer.
+  void step_soon() {
+    if (!std::exchange(step_posted_, true)) loop_.post([this] { step(); });
+  }
+
+  void step() {
+    step_posted_ = false;
+    exec::Effects effects = executor_.step(net::now());
+    uplink_.send(effects.pongs, effects.messages);
+    for (exec::Action& action : effects.actions) perform(std::move(action));
+    timer_.set(effects.wake);
+  }
+
+  void perform(exec::Action action) {
+    std::visit(Overloaded{
+                   [&](const exec::Start& start) { runner_.start(start, folders_.path(start.folder)); },
+                   [&](exec::Terminate stop) { runner_.stop(stop.fence, SIGTERM); },
+                   [&](exec::Kill stop) { runner_.stop(stop.fence, SIGKILL); },
+                   [&](exec::Answer answer) { socket_.answer(std::move(answer)); },
+                   [&](const exec::WriteSpool& write) {
+                     if (auto failure = spool_.write(write)) handle(std::move(*failure));
+                   },
+                   [&](const exec::ReadSpool& read) { handle(spool_.read(read)); },
+                   [&](const exec::RemoveSpool& remove) { spool_.remove(remove); },
+                   [&](exec::OpenFolder open) { folders_.open(std::move(open)); },
+                   [&](exec::WriteFolder write) { folders_.write(std::move(write)); },
+                   [&](exec::RemoveFolder remove) { folders_.remove(remove.folder); },
+                   [&](const exec::HangUp& order) { uplink_.hang_up(order.reason); },
+                   [&](const exec::Quit& quit) {
+                     if (quit.error) throw Error(*quit.error);
+                     loop_.stop();
+                   },
+               },
+               std::move(action));
+  }
+
+  void reap() {
+    if (!guardian_.reap())
+      throw Error(Fault::internal, "the guardian was killed, so this worker and its tasks stop too");
+  }
+
+  net::Loop loop_;
+  exec::Executor executor_;
+  bool step_posted_ = false;
+  net::Timer timer_{loop_, [this] { step_soon(); }};
+  tasks::Guardian& guardian_;
+  tasks::Spool spool_;
+  tasks::JobFolders folders_;
+  tasks::CommandRunner runner_;
+  tasks::TaskSocket socket_;
+  Uplink uplink_;
+};
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  if (gethostname(name.data(), name.size() - 1) != 0) throw system_error("can't read the host name; give --name");
+  return name.data();
+}
+
+Path default_data_folder(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return c == '/' || c == ':'; }, '_');
+  return state_folder() / ("worker-" + name);
+}
+
+/// One that a power cut has left incomplete is made anew.
+std::string load_identity(const Path& file) {
+  std::string identity = access(file.c_str(), F_OK) == 0 ? read_file(file, KiB) : "";
+  if (identity.size() != 2 * id_bytes) {
+    identity = random_hex(id_bytes);
+    replace_file(file, identity, 0600);
+  }
+  return identity;
+}
+
+void check_file_limit(std::uint32_t slots) {
+  const std::uint64_t needed = 64 + slots + most_calls(slots);
+  const std::uint64_t allowed = tasks::raise_file_limit();
+  if (allowed >= needed) return;
+  throw Error(Fault::bad_input, fmt::format("{} slots need {} open files, and the limit is {}: raise `ulimit -n`, or "
+                                            "lower --slots",
+                                            slots, needed, allowed));
+}
+
+}  // namespace
+
+int run_worker(const WorkerOptions& options) {
+  if (options.join.empty()) throw Error(Fault::bad_input, "a worker needs a coordinator's URL: give --join");
+  if (options.slots > limits::slots) {
+    throw Error(Fault::bad_input, fmt::format("a worker may have at most {} slots", limits::slots));
+  }
+  wire::Hello self{.name = options.name.empty() ? host_name() : options.name,
+                   .boot = random_hex(id_bytes),
+                   .region = options.region,
+                   .slots = options.slots == 0 ? tasks::cpu_allowance() : options.slots,
+                   .labels = options.labels,
+                   .resources = options.resources,
+                   .version = std::string(version())};
+  const std::optional<tasks::User> user = tasks::find_task_user(options.run_as);
+  const Path data = options.data.empty() ? default_data_folder(self.name) : options.data;
+  // A closed log or a limit on file size must be a failed write, and not the end of the worker.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  const Fd lock = lock_data_folder(data);
+  self.identity = load_identity(data / "identity");
+  const tasks::Scratch scratch(data, user);
+  tasks::Guardian guardian(user);
+  check_file_limit(self.slots);
+  Worker worker({options, self, user, guardian, scratch, data / "dorami-cache"});
+  log::info("worker {} has {} slots in region {}", self.name, self.slots, self.region);
+  worker.run();
+  log::info("drained");
+  return 0;
+}
+
+}  // namespace dorami
