@@ -17,5 +17,7 @@ endfunction()
 dorami_suite(test_formats unit/formats dorami_serialization)
 dorami_suite(test_net unit/net dorami_net)
 dorami_suite(test_store unit/store dorami_store SQLite::SQLite3)
-dorami_suite(test_worker unit/worker dorami_tasks)
+dorami_suite(test_worker unit/worker dorami_worker)
 dorami_suite(test_client unit/client dorami_client)
+
+add_executable(delay_proxy support/delay_proxy.cpp)
