@@ -15,7 +15,7 @@ function(dorami_suite name folder)
 endfunction()
 
 dorami_suite(test_formats unit/formats dorami_serialization)
-dorami_suite(test_net unit/net dorami_net)
+dorami_suite(test_net unit/net dorami_net OpenSSL::SSL)
 dorami_suite(test_store unit/store dorami_store SQLite::SQLite3)
 dorami_suite(test_worker unit/worker dorami_worker)
 dorami_suite(test_client unit/client dorami_client)
