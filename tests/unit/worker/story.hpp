@@ -93,6 +93,7 @@ class Story {
 
   static std::vector<Fence> fences(const Fences& numbers) {
     std::vector<Fence> list;
+    list.reserve(numbers.size());
     for (const std::uint64_t fence : numbers) list.push_back(Fence{fence});
     return list;
   }
