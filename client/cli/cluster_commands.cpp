@@ -5,6 +5,7 @@
 #include "client/cli/connection.hpp"
 #include "client/cli/interrupt.hpp"
 #include "common/digest.hpp"
+#include "worker/link/worker.hpp"
 
 namespace dorami::cli {
 namespace {
@@ -115,8 +116,16 @@ int check_health(const Arguments& arguments, Console& console) {
   access.anonymous = true;
   client::Api api(access);
   api.patience().first_contact = {};
+  const bool url_is_flag =
+      arguments.has(url_option) && arguments.settings.at(&url_option).origin() == Setting::Origin::flag;
+  const auto joined = url_is_flag || access.data.empty() ? std::nullopt : worker_is_joined(access.data);
   try {
-    api.call("GET", arguments.has(ready_option) ? "/readyz" : "/healthz");
+    if (!joined.has_value()) {
+      api.call("GET", arguments.has(ready_option) ? "/readyz" : "/healthz");
+    } else if (!joined.value()) {
+      throw Error(Fault::unavailable,
+                  fmt::format("no worker with its data in {} is joined to a coordinator", access.data.string()));
+    }
   } catch (const Error& error) {
     // Docker gives meaning to 0 and 1 alone.
     console.note(error.what());
@@ -154,7 +163,8 @@ CommandGroup cluster_commands() {
            {"health",
             "",
             "Exit with 0 if the coordinator answers, and 1 if not",
-            "It needs no token, so it suits a container's health check.\n\n"
+            "It needs no token, so it suits a container's health check. With a worker's folder as --data, it tells\n"
+            "whether that worker is joined to a coordinator.\n\n"
             "Examples:\n  dorami health\n  dorami health --ready --url http://127.0.0.1:7420",
             {&ready_option, &url_option, &local_data_option},
             check_health},

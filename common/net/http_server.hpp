@@ -58,7 +58,7 @@ struct HttpHandlers {
 struct ServerCertificates {
   /// Issued by the cluster's CA. Dorami's own clients always get this one.
   KeyPair cluster;
-  /// For every other client, if the operator brought one.
+  /// If the operator brought one: for every other client, unless it asks for a name that only `cluster` has.
   std::optional<KeyPair> own;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include "common/error.hpp"
 #include "common/net/socket.hpp"
@@ -34,6 +35,17 @@ int choose_certificate(SSL* session, int* /*alert*/, void* cluster) {
     SSL_set_SSL_CTX(session, static_cast<SSL_CTX*>(cluster));
   }
   return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+/// So that a Prometheus beside the coordinator can go on using its private name and the cluster's CA.
+int choose_by_name(SSL* session, int* /*alert*/, void* cluster) {
+  const char* name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
+  const auto is_named_in = [name](X509* certificate) { return X509_check_host(certificate, name, 0, 0, nullptr) == 1; };
+  if (name != nullptr && !is_named_in(SSL_get_certificate(session)) &&
+      is_named_in(SSL_CTX_get0_certificate(static_cast<SSL_CTX*>(cluster)))) {
+    SSL_set_SSL_CTX(session, static_cast<SSL_CTX*>(cluster));
+  }
+  return SSL_TLSEXT_ERR_OK;
 }
 
 Owned<SSL_CTX> new_context(const SSL_METHOD* method, int oldest_version) {
@@ -91,6 +103,8 @@ TlsServer::TlsServer(const ServerCertificates& certificates)
   if (!certificates.own) return;
   own_ = server_context(*certificates.own, "the TLS certificate");
   SSL_CTX_set_client_hello_cb(own_.get(), choose_certificate, cluster_.get());
+  SSL_CTX_set_tlsext_servername_callback(own_.get(), choose_by_name);
+  SSL_CTX_set_tlsext_servername_arg(own_.get(), cluster_.get());
 }
 
 Owned<SSL> TlsServer::new_session() const { return session_of(own_ ? own_.get() : cluster_.get()); }

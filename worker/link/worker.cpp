@@ -1,5 +1,6 @@
 #include "worker/link/worker.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,8 @@ constexpr std::size_t id_bytes = 16;
 
 std::size_t most_calls(std::uint32_t slots) { return 256 + std::size_t{2} * slots; }
 
+Path identity_file(const Path& data) { return data / "identity"; }
+
 /// What a worker is made of before it has a loop.
 struct Foundation {
   const WorkerOptions& options;
@@ -35,6 +38,7 @@ struct Foundation {
   tasks::Guardian& guardian;
   const tasks::Scratch& scratch;
   Path cache;
+  Path identity;
 };
 
 /// Feeds events to the executor, and performs its effects.
@@ -42,6 +46,7 @@ class Worker {
  public:
   explicit Worker(const Foundation& base)
       : executor_(base.self, base.options.grace),
+        identity_(open_file(base.identity, O_RDONLY)),
         guardian_(base.guardian),
         spool_(base.scratch.spool()),
         folders_(loop_, base.scratch.jobs(), {base.cache, base.options.cache_size}, base.user, emitter()),
@@ -69,11 +74,21 @@ class Worker {
       log::error("{}", spool->error);
     } else if (const auto* folder = std::get_if<exec::FolderFailed>(&event)) {
       log::error("{}", folder->exit.error);
+    } else if (const auto* received = std::get_if<exec::Received>(&event)) {
+      if (std::holds_alternative<wire::Welcome>(received->message)) show_joined(F_RDLCK);
+    } else if (std::holds_alternative<exec::LinkClosed>(event)) {
+      show_joined(F_UNLCK);
     }
     const bool was_draining = executor_.draining();
     executor_.handle(std::move(event), net::now());
     if (!was_draining && executor_.draining()) log::info("draining, with {} running", executor_.running());
     step_soon();
+  }
+
+  /// For `worker_is_joined`. Unlike a file, a lock needs no room on the disk and does not outlive a killed worker.
+  void show_joined(short lock_type) const {
+    const struct flock whole_file{.l_type = lock_type};
+    fcntl(identity_.get(), F_OFD_SETLK, &whole_file);
   }
 
   /// After the other events that are ready, so that a task that has ended is not timed out by a late timer.
@@ -121,6 +136,7 @@ class Worker {
   exec::Executor executor_;
   bool step_posted_ = false;
   net::Timer timer_{loop_, [this] { step_soon(); }};
+  Fd identity_;
   tasks::Guardian& guardian_;
   tasks::Spool spool_;
   tasks::JobFolders folders_;
@@ -180,15 +196,22 @@ int run_worker(const WorkerOptions& options) {
   std::signal(SIGXFSZ, SIG_IGN);
 
   const Fd lock = lock_data_folder(data);
-  self.identity = load_identity(data / "identity");
+  self.identity = load_identity(identity_file(data));
   const tasks::Scratch scratch(data, user);
   tasks::Guardian guardian(user);
   check_file_limit(self.slots);
-  Worker worker({options, self, user, guardian, scratch, data / "dorami-cache"});
+  Worker worker({options, self, user, guardian, scratch, data / "dorami-cache", identity_file(data)});
   log::info("worker {} has {} slots in region {}", self.name, self.slots, self.region);
   worker.run();
   log::info("drained");
   return 0;
+}
+
+std::optional<bool> worker_is_joined(const Path& data) {
+  const Fd identity(open(identity_file(data).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!identity) return std::nullopt;
+  struct flock holder{.l_type = F_WRLCK};
+  return fcntl(identity.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
 }
 
 }  // namespace dorami

@@ -1,5 +1,6 @@
 #pragma once
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,5 +34,8 @@ struct WorkerOptions {
 /// Runs a worker and its guardian until it has drained, and returns the exit code. It forks, so call it before any
 /// thread or Loop exists. Throws Error if it can't start, or is refused.
 int run_worker(const WorkerOptions& options);
+
+/// Whether a worker runs in `data` and is joined to a coordinator right now. Empty if that is no worker's folder.
+std::optional<bool> worker_is_joined(const Path& data);
 
 }  // namespace dorami
