@@ -1,0 +1,14 @@
+global:
+  scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files: [alerts.yml]
+
+# One scrape of the coordinator covers every worker.
+scrape_configs:
+  - job_name: dorami
+    scheme: https
+    tls_config: {ca_file: /run/dorami/ca.pem}
+    authorization: {credentials_file: /run/dorami/metrics.token}
+    static_configs:
+      - targets: ["coordinator:7420"]
