@@ -21,3 +21,8 @@ dorami_suite(test_worker unit/worker dorami_worker)
 dorami_suite(test_client unit/client dorami_client)
 
 add_executable(delay_proxy support/delay_proxy.cpp)
+
+# A library, so that the simulator is optimised like the code that it drives.
+dorami_part(dorami_sim tests/sim/harness USES dorami_core dorami_store dorami_executor)
+dorami_suite(test_sim sim dorami_sim)
+dorami_suite(test_core unit/core dorami_sim)
