@@ -19,10 +19,13 @@ Step* step_to_adopt(State& state, const Worker& worker, const wire::Held& held) 
     return nullptr;
   }
   const Task* task = step.find(held.task.index);
-  if (task != nullptr && held.fence < task->history.floor && task->history.holder != held.fence) return nullptr;
-  // Its place under the limit may have gone to another task while it was given up.
-  if (worker.presence == Presence::lost && room_under_limits(state, step) == 0) return nullptr;
-  return &step;
+  const bool is_holder = task != nullptr && task->history.holder == held.fence;
+  if (task != nullptr && held.fence < task->history.floor && !is_holder) return nullptr;
+  if (worker.presence != Presence::lost) return &step;
+  // A task that waits may have had a later attempt meanwhile, which was lost before it was known to run.
+  if (!is_holder && step.last_fence >= worker.lost_at) return nullptr;
+  // Its place under the limit may have gone to another task.
+  return room_under_limits(state, step) > 0 ? &step : nullptr;
 }
 
 void take_over(State& state, Worker& worker, const wire::Held& held) {

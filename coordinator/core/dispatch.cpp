@@ -94,9 +94,12 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
   const std::uint64_t count = assign.count;
   if (need.task != nullptr) {
     step.again.erase(first);
+    // A lost attempt is superseded from now on. A restart need not know: it has forgotten that worker.
+    step.find(first)->history.holder.reset();
   } else {
     step.fresh.remove({first, count});
   }
+  step.last_fence = assign.fence + (count - 1);
   if (step.spec->inputs) {
     send.payload_first = step.spec->inputs->first + first;
     send.payload_count = count;

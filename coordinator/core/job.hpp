@@ -62,6 +62,8 @@ struct Step {
   std::uint64_t failed = 0;
   /// Its share of its lane's backlog.
   std::uint64_t counted = 0;
+  /// Its latest attempt's.
+  Fence last_fence{};
 
   [[nodiscard]] TaskId id_of(TaskIndex task) const;
   [[nodiscard]] std::int32_t priority() const;

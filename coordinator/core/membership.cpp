@@ -65,6 +65,8 @@ void supersede(State& state, Worker& worker, const wire::Hello& hello) {
   }
   if (!restarted) return;
   lose_flights(state, worker, "it was restarted");
+  // The process that it replaces may be alive after all, and come back with them.
+  worker.member.floor = state.next_fence;
   worker.drain_order.reset();
   worker.doubts = {};
 }
@@ -150,6 +152,7 @@ void give_up(State& state, Worker& worker, std::string why) {
   lose_flights(state, worker, why);
   worker.presence = Presence::lost;
   worker.why_lost = std::move(why);
+  worker.lost_at = state.next_fence;
   state.fleet.set_tick(worker, state.now + listed_as_lost);
   stop_awaiting(state, worker);
 }

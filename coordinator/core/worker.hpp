@@ -62,6 +62,8 @@ struct Worker {
   /// Kept until the worker confirms it, to be sent again on a new link.
   std::optional<wire::Drain> drain_order;
   std::string why_lost;
+  /// The next fence when it was last given up. From there on, its tasks may have been sent again.
+  Fence lost_at{};
   TimePoint heard_at{};
   /// When it is given up while away, or no longer listed while lost.
   TimePoint deadline = never;
