@@ -234,4 +234,16 @@ void release(State& state, const Release& parked) {
   requeue(state, step);
 }
 
+void resume_backoffs(State& state, Step& step) {
+  std::erase_if(step.again, [&](TaskIndex index) {
+    const stored::History& history = step.tasks.at(index).history;
+    if (!history.retry_at || *history.retry_at <= state.wall) return false;
+    const Duration whole = backoff_after(*step.spec, history.failures, history.floor);
+    const TimePoint end = state.now + std::min(*history.retry_at - state.wall, whole);
+    state.backoffs.insert({end, step.id_of(index), step.job->summary.floor});
+    return true;
+  });
+  requeue(state, step);
+}
+
 }  // namespace dorami::core

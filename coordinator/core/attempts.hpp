@@ -37,5 +37,8 @@ void recall(State& state, Worker& worker, Wanted wanted) {
 /// Counts a flight with no step against its job.
 void add_stray(State& state, const Flight& flight);
 void release(State& state, const Release& parked);
+/// Parks the waiting tasks whose stored backoff is not over. Call it only once workers have reported: by a calendar
+/// that was set back, a backoff may seem to go on although its retry is running.
+void resume_backoffs(State& state, Step& step);
 
 }  // namespace dorami::core

@@ -47,10 +47,7 @@ void perform(State& state, AfterCommit& action) {
                    }
                  },
                  [&](RetireJob& retire) { state.jobs.erase(retire.job); },
-                 [&](EndRecovery&) {
-                   state.recovering = false;
-                   for (auto& [id, job] : state.jobs) requeue(state, job);
-                 },
+                 [&](EndRecovery&) { end_recovery(state); },
              },
              action);
 }
@@ -67,6 +64,7 @@ Core::Core(Settings settings, stored::Snapshot snapshot, Moment moment) : state_
   state.write_counters();
   for (stored::Member& member : snapshot.members) await_member(state, std::move(member));
   for (stored::Job& job : snapshot.jobs) inherit_job(state, std::move(job));
+  if (state.awaited.empty()) end_recovery(state);
 }
 
 Core::~Core() = default;

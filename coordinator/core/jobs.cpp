@@ -57,29 +57,23 @@ void open_after_commit(State& state, Job& job) {
   end_job_if_done(state, job.steps.front());
 }
 
-/// Puts a task whose history names its attempt, or a backoff, back where it was.
+/// Puts a task whose history names its attempt back on its worker.
 void restore_task(State& state, Step& step, TaskIndex index) {
   const stored::History history = step.tasks.at(index).history;
-  if (history.holder && !history.worker.empty()) {
-    step.remove_waiting(index);
-    const Flight flight{.fence = *history.holder,
-                        .task = step.id_of(index),
-                        .step = &step,
-                        .attempt = history.attempts + 1,
-                        .sent_at = state.now,
-                        .started_at = state.now,
-                        .started = true};
-    if (Worker* worker = state.fleet.find(history.worker)) {
-      worker->add(flight);
-      step.job->workers.insert(worker->id);
-    } else {
-      lose_attempt(state, flight, history.worker, "the store was restored from a backup");
-    }
-  } else if (history.retry_at && *history.retry_at > state.wall) {
-    step.remove_waiting(index);
-    // The calendar may have been set back since.
-    const Duration left = std::min(*history.retry_at - state.wall, 2 * std::max<Duration>(step.spec->backoff, 10min));
-    release(state, {state.now + left, step.id_of(index), step.job->summary.floor});
+  if (!history.holder || history.worker.empty()) return;
+  step.remove_waiting(index);
+  const Flight flight{.fence = *history.holder,
+                      .task = step.id_of(index),
+                      .step = &step,
+                      .attempt = history.attempts + 1,
+                      .sent_at = state.now,
+                      .started_at = state.now,
+                      .started = true};
+  if (Worker* worker = state.fleet.find(history.worker)) {
+    worker->add(flight);
+    step.job->workers.insert(worker->id);
+  } else {
+    lose_attempt(state, flight, history.worker, "the store was restored from a backup");
   }
 }
 
@@ -149,6 +143,14 @@ void inherit_job(State& state, stored::Job stored) {
       if (!job.has_ended()) restore_task(state, step, index);
     }
     requeue(state, step);
+  }
+}
+
+void end_recovery(State& state) {
+  state.recovering = false;
+  for (auto& [id, job] : state.jobs) {
+    if (!job.inherited || job.has_ended()) continue;
+    for (Step& step : job.steps) resume_backoffs(state, step);
   }
 }
 

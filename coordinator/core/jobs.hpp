@@ -11,6 +11,8 @@ std::optional<Error> submit_job(State& state, JobId id, stored::Definition defin
 std::optional<Error> retry_job(State& state, stored::Job stored);
 /// Takes up a job from before the restart. Call it once the stored workers are known.
 void inherit_job(State& state, stored::Job stored);
+/// Every worker from before the restart has reported or is given up, so the inherited jobs may send.
+void end_recovery(State& state);
 
 /// Call after a task of `step` has ended.
 void end_job_if_done(State& state, const Step& step);

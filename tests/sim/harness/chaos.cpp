@@ -75,8 +75,7 @@ bool at_rest(SimCluster& cluster) {
 void finish_jobs(SimCluster& cluster) {
   cluster.world.trace("***", "the faults are over");
   cluster.pass(12s);
-  // A backoff that spans a restart may stretch to twenty minutes, if the calendar was set back.
-  const TimePoint deadline = cluster.now() + 1h;
+  const TimePoint deadline = cluster.now() + 30min;
   do {
     expect(cluster.now() < deadline, "once the faults are over, every job ends and every worker is left clean");
     restaff(cluster);
