@@ -50,6 +50,16 @@ inline constexpr std::uint64_t log_head = 1 * MiB;
 inline constexpr std::uint64_t log_tail = 64 * KiB;
 inline constexpr std::uint64_t checkpoint = 1 * MiB;
 
+/// What one attempt may spawn between two checkpoints.
+inline constexpr std::uint64_t spawn_bytes = 64 * MiB;
+/// Tasks that may be spawned into a step with no `max_tasks`. Past it, the task that spawns fails.
+inline constexpr std::uint64_t spawned_tasks = 100'000'000;
+/// A longer value of a `key` template is cut to this.
+inline constexpr std::uint64_t key = 256;
+/// Tasks that one handler process takes at once.
+inline constexpr std::uint32_t handler_tasks = 4096;
+inline constexpr Duration retry_after = 24h;
+
 inline constexpr std::uint32_t slots = 4096;
 /// Attempts that one worker holds at once, started or not.
 inline constexpr std::uint64_t attempts_per_worker = 32'768;

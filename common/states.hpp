@@ -16,9 +16,10 @@ BOOST_DESCRIBE_ENUM(TaskState, waiting, running, succeeded, failed, cancelled, s
 enum class WorkerState : std::uint8_t { ready, draining, suspect, lost };
 BOOST_DESCRIBE_ENUM(WorkerState, ready, draining, suspect, lost)
 
-/// A task's standard output is its result; its standard error is its log.
-enum class Stream : std::uint8_t { output, log };
-BOOST_DESCRIBE_ENUM(Stream, output, log)
+/// A task's standard output is its result; its standard error is its log; `files` holds what it collected, in the form
+/// of serialization/collected.hpp.
+enum class Stream : std::uint8_t { output, log, files };
+BOOST_DESCRIBE_ENUM(Stream, output, log, files)
 
 /// How an attempt ended. Only `exited` with code 0 is a success.
 enum class Ending : std::uint8_t {
@@ -33,10 +34,12 @@ enum class Ending : std::uint8_t {
   interrupted,
   /// The worker itself failed, as with a full disk. It spends no retry.
   worker_fault,
-  /// The worker went away.
+  /// The worker went away, or the task killed the process that watched it. It counts against the loss budget.
   lost,
+  /// A handler answered with an error or broke its protocol, or what the task spawned or collected was refused.
+  error,
 };
 BOOST_DESCRIBE_ENUM(Ending, exited, signalled, timed_out, not_started, output_too_large, interrupted, worker_fault,
-                    lost)
+                    lost, error)
 
 }  // namespace dorami

@@ -14,6 +14,9 @@ namespace dorami {
 /// Any bytes. In JSON a field `x` of this type is the text "x" when it is UTF-8, and otherwise "x_base64".
 struct Bytes {
   std::string value;
+  /// `value` is one line of valid JSON, and "x" is that value itself. A reader sets it for any "x" but text and null,
+  /// and for the `output` of a result whose `handler` is true.
+  bool is_json = false;
 };
 
 struct TaskCounts {
@@ -24,8 +27,11 @@ struct TaskCounts {
   std::uint64_t failed = 0;
   std::uint64_t cancelled = 0;
   std::uint64_t skipped = 0;
+  /// Inputs and spawns that became no task, and are not in `total`: by `dedup`, and by `max_depth` or `max_tasks`.
+  std::uint64_t duplicates = 0;
+  std::uint64_t capped = 0;
 };
-DORAMI_FIELDS(TaskCounts, total, waiting, running, succeeded, failed, cancelled, skipped)
+DORAMI_FIELDS(TaskCounts, total, waiting, running, succeeded, failed, cancelled, skipped, duplicates, capped)
 
 /// What a task last told `dorami progress`.
 struct TaskProgress {
@@ -73,6 +79,8 @@ struct TaskResult {
   std::uint32_t attempts = 0;
   std::optional<std::string> worker;
   double duration_ms = 0;
+  /// Its output is JSON, on one line and with no newline after it.
+  bool handler = false;
   /// Null past limits::piece bytes: then read it from the task's own `output` route.
   std::optional<Bytes> output;
   std::uint64_t output_size = 0;
@@ -80,9 +88,11 @@ struct TaskResult {
   std::optional<Bytes> log;
   std::uint64_t log_size = 0;
   std::optional<std::string> error;
+  /// Of what it collected. Read that from the task's own `files` route.
+  std::uint64_t files_size = 0;
 };
-DORAMI_FIELDS(TaskResult, step, index, input, state, ending, exit_code, attempts, worker, duration_ms, output,
-              output_size, log, log_size, error)
+DORAMI_FIELDS(TaskResult, step, index, input, state, ending, exit_code, attempts, worker, duration_ms, handler, output,
+              output_size, log, log_size, error, files_size)
 
 /// Part of what one attempt wrote. After a reconnect a piece may come twice, with the same fence and offset.
 struct StreamPiece {
@@ -179,6 +189,24 @@ struct JobChange {
   std::optional<std::uint64_t> limit;
 };
 DORAMI_FIELDS(JobChange, priority, limit)
+
+struct ScheduleStatus {
+  std::string name;
+  std::string cron;
+  std::string tz;
+  Overlap overlap = Overlap::skip;
+  bool paused = false;
+  std::optional<WallTime> next_at;
+  std::optional<WallTime> last_at;
+  std::optional<JobId> last_job;
+};
+DORAMI_FIELDS(ScheduleStatus, name, cron, tz, overlap, paused, next_at, last_at, last_job)
+
+struct ScheduleList {
+  std::vector<ScheduleStatus> items;
+  std::optional<std::string> next;
+};
+DORAMI_FIELDS(ScheduleList, items, next)
 
 struct RotatedToken {
   std::string role;

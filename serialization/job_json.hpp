@@ -17,6 +17,8 @@ struct Submission {
   std::string inputs;
   /// The upload that holds the job's bundle, and its input list when steps say `"inputs": {"uploaded": COUNT}`.
   std::optional<JobId> upload;
+  /// With it, the job is not run now but at these times. It then has a name, which is the schedule's.
+  std::optional<ScheduleSpec> schedule;
 };
 
 /// Checks all that can be checked without a cluster: fields, types, limits, paths and placeholders. Throws an Error

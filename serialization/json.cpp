@@ -134,6 +134,8 @@ DORAMI_JSON(FirstResults)
 DORAMI_JSON(FeedPage)
 DORAMI_JSON(Created)
 DORAMI_JSON(JobChange)
+DORAMI_JSON(ScheduleStatus)
+DORAMI_JSON(ScheduleList)
 DORAMI_JSON(RotatedToken)
 DORAMI_JSON(Problem)
 

@@ -32,8 +32,7 @@ KeyRange under(const std::string& prefix) {
 KeyRange only(const std::string& key) { return {key, key + '\0'}; }
 
 std::string stream(TaskId task, Fence fence, Stream which) {
-  return with(with(with(job(task.job) + 's', task.step), task.index), number(fence)) +
-         (which == Stream::output ? 'o' : 'l');
+  return with(with(with(job(task.job) + 's', task.step), task.index), number(fence)) + name_of(which).front();
 }
 
 }  // namespace dorami::keys

@@ -11,8 +11,8 @@
 /// What a worker and a coordinator say to each other. A frame is a run of encoded messages. Ping and Pong may overtake
 /// other frames; all else keeps its order.
 ///
-/// Piece, Checkpoint and Finished are durable reports: the worker keeps each until an Ack covers it or its attempt is
-/// dropped. After each Welcome it sends the kept ones again, unchanged and in order.
+/// Piece, Spawn, Checkpoint and Finished are durable reports: the worker keeps each until an Ack covers it or its
+/// attempt is dropped. After each Welcome it sends the kept ones again, unchanged and in order.
 namespace dorami::wire {
 
 /// The WebSocket's path. It holds the protocol version, so peers that differ learn it before the first frame.
@@ -26,8 +26,10 @@ struct Held {
   TaskId task;
   std::uint32_t attempt = 1;
   Duration age{};
+  /// As in its Assign.
+  std::optional<std::string> key;
 };
-DORAMI_FIELDS(Held, fence, task, attempt, age)
+DORAMI_FIELDS(Held, fence, task, attempt, age, key)
 
 /// The first message of a link. A worker forgets its unstarted attempts when a link ends, so what is not in `held` is
 /// not there. It sends nothing else but Pong until Welcome.
@@ -71,6 +73,22 @@ struct Piece {
 };
 DORAMI_FIELDS(Piece, fence, stream, offset, bytes)
 
+/// Inputs for new tasks. The coordinator holds them in memory, and commits them with the attempt's next Checkpoint or
+/// its success. So the worker keeps them to itself until then, sends them just before that report with no Mark in
+/// between, and drops them if the attempt fails.
+struct Spawn {
+  Fence fence{};
+  /// Empty for the task's own.
+  std::string step;
+  /// The spawning task's, from its Assign.
+  std::uint32_t depth = 0;
+  /// How many inputs the attempt spawned before these, so that those sent again on a new link count once.
+  std::uint64_t offset = 0;
+  /// Tagged, as common/inputs.hpp says. Each has at most limits::input bytes and no NUL; all have about limits::piece.
+  std::vector<std::string> inputs;
+};
+DORAMI_FIELDS(Spawn, fence, step, depth, offset, inputs)
+
 /// Follows Pieces that hold exactly the first `output_size` bytes of this attempt's output. It is saved if an Ack
 /// covers it before a Drop names its attempt.
 struct Checkpoint {
@@ -104,14 +122,17 @@ struct Finished {
   std::int32_t exit_code = 0;
   /// Empty for a success.
   std::string error;
-  /// How long it held its slot.
+  /// How long it held its slot, or its place in a handler. Waiting behind other tasks in a handler does not count.
   Duration took{};
   Tail output;
   Tail log;
+  Tail files;
+  /// With a failure: try again after this, hold back the task's whole key meanwhile, and spend no retry.
+  std::optional<Duration> retry_after;
 
   [[nodiscard]] bool succeeded() const { return ending == Ending::exited && exit_code == 0; }
 };
-DORAMI_FIELDS(Finished, fence, ending, exit_code, error, took, output, log)
+DORAMI_FIELDS(Finished, fence, ending, exit_code, error, took, output, log, files, retry_after)
 
 /// Ends attempts that never started: recalled, dropped, or given up by a drain.
 struct Returned {
@@ -141,8 +162,41 @@ BOOST_DESCRIBE_STRUCT(Draining, (), ())
 struct Goodbye {};
 BOOST_DESCRIBE_STRUCT(Goodbye, (), ())
 
-using FromWorker =
-    std::variant<Hello, Pong, Started, Piece, Checkpoint, Progress, Finished, Returned, Mark, Fetch, Draining, Goodbye>;
+/// One process of this step's handler runs so many tasks at the same time. Sent once on each link, when it is known and
+/// is more than 1.
+struct Concurrency {
+  JobId job{};
+  StepIndex step = 0;
+  std::uint32_t tasks = 1;
+};
+DORAMI_FIELDS(Concurrency, job, step, tasks)
+
+/// Answers a Probe with the least of a few TCP connects, or with why none succeeded, within 3 seconds.
+struct Probed {
+  std::string target;
+  std::optional<Duration> took;
+  std::string error;
+};
+DORAMI_FIELDS(Probed, target, took, error)
+
+/// A place in the outputs of a step.
+struct OutputCursor {
+  TaskIndex index = 0;
+  std::uint64_t offset = 0;
+};
+DORAMI_FIELDS(OutputCursor, index, offset)
+
+/// Asks for the outputs of a step that this attempt's step needs. Ask again on a new link if no answer has come.
+struct ReadOutputs {
+  std::uint64_t request = 0;
+  Fence fence{};
+  std::string step;
+  OutputCursor from;
+};
+DORAMI_FIELDS(ReadOutputs, request, fence, step, from)
+
+using FromWorker = std::variant<Hello, Pong, Started, Piece, Checkpoint, Progress, Finished, Returned, Mark, Fetch,
+                                Draining, Goodbye, Spawn, Concurrency, Probed, ReadOutputs>;
 
 // From the coordinator.
 
@@ -194,14 +248,22 @@ struct Assign {
   std::int32_t priority = 0;
   /// Levels gained by waiting, on top of `priority`.
   std::int32_t boost = 0;
-  /// One for each task, if the step has `inputs`.
+  /// One for each task, if the step has `inputs` or the tasks were spawned.
   std::vector<std::string> inputs;
   /// Only in a run of one.
   std::optional<std::string> checkpoint;
   /// Output that the checkpoint kept, which counts towards `max_output`.
   std::uint64_t kept_output = 0;
+  /// How many spawns led to these tasks.
+  std::uint32_t depth = 0;
+  /// Only in a run of one. With `key_interval`, the worker starts no two tasks of one key closer together than that.
+  std::optional<std::string> key;
+  std::optional<Duration> key_interval;
+  /// The longest path from these tasks to the job's end. Of equal priority and boost in one job, the longer goes first.
+  Duration path{};
 };
-DORAMI_FIELDS(Assign, first, fence, count, attempt, priority, boost, inputs, checkpoint, kept_output)
+DORAMI_FIELDS(Assign, first, fence, count, attempt, priority, boost, inputs, checkpoint, kept_output, depth, key,
+              key_interval, path)
 
 /// Give these back, if they have not started.
 struct Recall {
@@ -248,7 +310,24 @@ struct Drain {
 };
 DORAMI_FIELDS(Drain, grace)
 
+/// Time a TCP connect to this "host:port".
+struct Probe {
+  std::string target;
+};
+DORAMI_FIELDS(Probe, target)
+
+/// Answers ReadOutputs with the next bytes of the outputs of that step's succeeded tasks, in index order. A handler's
+/// output is followed by a newline. The bytes may be few or none and still have a `next`.
+struct Outputs {
+  std::uint64_t request = 0;
+  std::string bytes;
+  std::optional<OutputCursor> next;
+  /// If it is not empty, the call fails with it.
+  std::string error;
+};
+DORAMI_FIELDS(Outputs, request, bytes, next, error)
+
 using ToWorker = std::variant<Welcome, Refusal, Ping, JobOrder, StepOrder, Assign, Recall, Drop, Reprioritise, Forget,
-                              Ack, FileData, Drain>;
+                              Ack, FileData, Drain, Probe, Outputs>;
 
 }  // namespace dorami::wire

@@ -113,6 +113,11 @@ void on(State& state, Worker& worker, const wire::Goodbye&) {
   give_up(state, worker, "it drained and left");
 }
 
+void on(State&, Worker&, const wire::Spawn&) {}
+void on(State&, Worker&, const wire::Concurrency&) {}
+void on(State&, Worker&, const wire::Probed&) {}
+void on(State&, Worker&, const wire::ReadOutputs&) {}
+
 }  // namespace
 
 void on_report(State& state, Worker& worker, wire::FromWorker message) {

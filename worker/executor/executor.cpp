@@ -117,6 +117,8 @@ void Executor::receive(wire::ToWorker message, TimePoint now) {
                      effects_.actions.emplace_back(std::move(*write));
                    }
                  },
+                 [&](const wire::Probe&) {},
+                 [&](const wire::Outputs&) {},
                  [&](wire::Drain order) { drain(order.grace.value_or(grace_), now); },
              },
              std::move(message));
