@@ -23,6 +23,11 @@ Duration ping_interval(const State& state) {
   return std::min<Duration>(busy ? 400ms : 1s, state.settings.worker_timeout / 6);
 }
 
+/// We notice our own pause only by a late wake-up, so one long sleep would let it use up an absent worker's time.
+void wait_for_return(State& state, Worker& worker, TimePoint deadline) {
+  state.fleet.set_tick(worker, std::min(deadline, state.now + state.settings.worker_timeout / 24));
+}
+
 void stop_awaiting(State& state, const Worker& worker) {
   if (state.awaited.erase(worker.id) > 0 && state.awaited.empty()) state.after_next_commit.emplace_back(EndRecovery{});
 }
@@ -76,7 +81,7 @@ void supersede(State& state, Worker& worker, const wire::Hello& hello) {
 void await_member(State& state, stored::Member member) {
   Worker& worker = state.fleet.add(std::move(member));
   worker.deadline = state.now + state.settings.worker_timeout;
-  state.fleet.set_tick(worker, worker.deadline);
+  wait_for_return(state, worker, worker.deadline);
   state.awaited.insert(worker.id);
   state.recovering = true;
 }
@@ -139,7 +144,7 @@ void detach(State& state, Worker& worker) {
   const Duration to_reconnect = 1s + 4 * worker.link_estimate.rtt().value_or(Duration{});
   worker.deadline = std::min(state.now + to_reconnect, worker.heard_at + state.settings.worker_timeout);
   state.fleet.reindex(worker, state.now);
-  state.fleet.set_tick(worker, worker.deadline);
+  wait_for_return(state, worker, worker.deadline);
 }
 
 void give_up(State& state, Worker& worker, std::string why) {
@@ -179,7 +184,7 @@ void tick_members(State& state) {
       ping(state, *worker);
       state.fleet.set_tick(*worker, std::min(deadline, state.now + ping_interval(state)));
     } else {
-      state.fleet.set_tick(*worker, deadline);
+      wait_for_return(state, *worker, deadline);
     }
   }
   for (auto& waiting = state.on_probation; !waiting.empty() && waiting.front().first <= state.now;
