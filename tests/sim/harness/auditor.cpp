@@ -52,8 +52,8 @@ void Auditor::assigned(const std::string& worker, const std::string& boot, const
   for (std::uint32_t i = 0; i < assign.count; ++i) {
     const TaskId id{assign.first.job, assign.first.step, assign.first.index + i};
     const Fence fence = assign.fence + i;
-    const auto [entry, is_new] =
-        ledger_.attempts.try_emplace(fence, AttemptRecord{fence, id, assign.attempt, worker, boot, job.run, world_.now()});
+    const auto [entry, is_new] = ledger_.attempts.try_emplace(
+        fence, AttemptRecord{fence, id, assign.attempt, worker, boot, job.run, world_.now()});
     AttemptRecord& attempt = entry->second;
     TaskRecord& task = ledger_.task(id);
     expect(is_new && fence > old_fences_ && (task.attempts.empty() || task.attempts.back()->fence < fence),
