@@ -11,6 +11,8 @@ namespace dorami {
 
 struct CoordinatorOptions {
   Path data;
+  /// A postgresql:// URL that several coordinators share, or empty for a store in `data`. It may hold a password.
+  std::string store;
   net::Address listen{"127.0.0.1"};
   /// Further host names and addresses for the certificate. They are remembered.
   std::vector<std::string> san;
@@ -22,7 +24,11 @@ struct CoordinatorOptions {
 };
 
 /// Makes whatever is missing of the store, the CA and the tokens, and writes the token files and ca.pem.
-void init_data_folder(const Path& data, const std::vector<std::string>& san);
+void init_data_folder(const Path& data, const std::vector<std::string>& san, const std::string& store = {});
+
+/// Copies a stopped cluster, with its tokens. Each of `from` and `to` is a data folder or a postgresql:// URL. Refuses
+/// a target that already holds a cluster.
+void copy_store(const std::string& from, const std::string& to);
 
 /// Makes a new data folder from the file that `dorami backup` wrote. Refuses a folder that already has a store.
 void restore_data_folder(const Path& backup, const Path& data);
