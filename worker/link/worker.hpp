@@ -29,6 +29,8 @@ struct WorkerOptions {
   std::uint64_t cache_size = 10 * GiB;
   /// The user that tasks run as, or empty for the worker's own.
   std::string run_as;
+  /// If not empty, a file that gets a line of JSON for each change of a task's state.
+  Path trace;
 };
 
 /// Runs a worker and its guardian until it has drained, and returns the exit code. It forks, so call it before any
