@@ -32,6 +32,11 @@ void read(Node node, T& value) {
   expect(node.kind() == Kind::number && error == std::errc{} && end == text.end(), node);
 }
 
+void read(Node node, bool& value) {
+  value = node.text() == "true";
+  expect(value || node.text() == "false", node);
+}
+
 void read(Node node, JobId& job) {
   const auto id = parse_job_id(node.text());
   expect(id.has_value(), node);
