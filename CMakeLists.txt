@@ -37,7 +37,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
 include(cmake/Parts.cmake)
-dorami_part(dorami_common common USES Boost::headers fmt::fmt PRIVATE spdlog::spdlog OpenSSL::Crypto)
+dorami_part(dorami_common common USES Boost::headers fmt::fmt PRIVATE Boost::json spdlog::spdlog OpenSSL::Crypto)
 set_source_files_properties(common/version.cpp PROPERTIES COMPILE_DEFINITIONS DORAMI_VERSION="${PROJECT_VERSION}")
 dorami_part(dorami_net common/net USES dorami_common PRIVATE Boost::json OpenSSL::SSL Threads::Threads)
 dorami_part(dorami_serialization serialization USES dorami_common cereal::cereal Boost::json)

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "common/error.hpp"
+#include "common/inputs.hpp"
 #include "common/placeholders.hpp"
+#include "common/task_values.hpp"
 #include "common/text.hpp"
 
 namespace dorami {
@@ -16,73 +18,43 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 using Words = std::vector<std::string>;
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::string_view without_extension(std::string_view path) {
-  const std::size_t last = path.find_last_of("/.");
-  return last != npos && path[last] == '.' ? path.substr(0, last) : path;
-}
-
-/// As dirname(1).
-std::string_view folder_of(std::string_view path) {
-  const std::size_t name_end = path.find_last_not_of('/');
-  if (name_end == npos) return path.empty() ? "." : "/";
-  const std::size_t slash = path.rfind('/', name_end);
-  if (slash == npos) return ".";
-  const std::size_t end = path.find_last_not_of('/', slash);
-  return end == npos ? "/" : path.substr(0, end + 1);
-}
-
-struct Task {
-  const StepSpec& step;
-  TaskIndex index;
-  std::string_view input;
-
-  [[nodiscard]] std::string value(Placeholder placeholder) const {
-    switch (placeholder) {
-      case Placeholder::input:
-        break;
-      case Placeholder::no_extension:
-        return std::string(without_extension(input));
-      case Placeholder::base:
-        return std::string(base_name(input));
-      case Placeholder::folder:
-        return std::string(folder_of(input));
-      case Placeholder::base_no_extension:
-        return std::string(without_extension(base_name(input)));
-      case Placeholder::sequence:
-        return std::to_string(index + 1);
-      case Placeholder::lo:
-      case Placeholder::hi:
-        if (!step.range) throw Error(Fault::bad_input, fmt::format("{} needs a range", spelling(placeholder)));
-        const Bounds bounds = bounds_of(*step.range, index);
-        return std::to_string(placeholder == Placeholder::lo ? bounds.lo : bounds.hi);
-    }
-    return std::string(input);
-  }
-};
-
-bool has_placeholder(std::string_view word) {
-  for (std::size_t at = word.find('{'); at != npos; at = word.find('{', at + 1)) {
-    if (placeholder_at(word, at)) return true;
-  }
-  return false;
-}
-
-std::string fill(std::string_view word, const Task& task) {
+template <class Value>
+std::string fill(std::string_view text, Names names, Value value) {
   std::string filled;
-  std::size_t copied = 0;
-  for (std::size_t at = word.find('{'); at != npos; at = word.find('{', at + 1)) {
-    const auto placeholder = placeholder_at(word, at);
-    if (!placeholder) continue;
-    filled.append(word, copied, at - copied).append(task.value(*placeholder));
-    copied = at + spelling(*placeholder).size();
-  }
-  return filled.append(word, copied);
+  const char* copied = text.data();
+  for_each_placeholder(text, names, [&](std::string_view placeholder) {
+    filled.append(copied, placeholder.data() - 1).append(value(placeholder));
+    copied = placeholder.data() + placeholder.size() + 1;
+  });
+  return filled.append(copied, text.data() + text.size());
 }
 
-Words with_input(Words words) {
-  if (std::ranges::none_of(words, has_placeholder)) words.emplace_back(spelling(Placeholder::input));
+Names names_in_command(const StepSpec& step) {
+  if (step.records) return Names::all;
+  return step.key.find("{host}") == npos ? Names::none : Names::host;
+}
+
+bool has_placeholder(std::string_view word, Names names) {
+  bool found = false;
+  for_each_placeholder(word, names, [&](std::string_view) { found = true; });
+  return found;
+}
+
+/// A date is digits and dashes, so it can go straight into the text of any script.
+Words with_date(const StepSpec& step) {
+  if (!step.date || step.date->empty()) return step.run;
+  Words words;
+  for (const std::string& word : step.run) {
+    words.push_back(fill(word, Names::all, [&](std::string_view name) {
+      return name == "date" ? *step.date : fmt::format("{{{}}}", name);
+    }));
+  }
+  return words;
+}
+
+Words with_input(Words words, Names names) {
+  const auto takes_input = [&](const std::string& word) { return has_placeholder(word, names); };
+  if (std::ranges::none_of(words, takes_input)) words.emplace_back("{}");
   return words;
 }
 
@@ -92,30 +64,36 @@ std::string joined(const Words& words) {
   return line;
 }
 
-ShellLine shell_line_with_input(const StepSpec& step) {
-  std::string line = joined(step.run);
-  ShellLine shell = rewrite_shell_line(line);
-  if (!shell.uses.empty()) return shell;
+ShellLine shell_line_with_input(const Words& words, Names names) {
+  std::string line = joined(words);
+  ShellLine shell = rewrite_shell_line(line, names);
+  if (!shell.variables.empty()) return shell;
   line.erase(line.find_last_not_of(" \t\r\n") + 1);
   if (line.empty() || (std::string_view(";&|").find(line.back()) != npos && !line.ends_with("\\;"))) {
     throw Error(Fault::bad_input, "each input would be appended to this line as a command; write {} where it belongs");
   }
-  return rewrite_shell_line(line + " {}");
+  return rewrite_shell_line(line + " {}", names);
 }
 
-Words shell_command(const Task& task) {
-  const ShellLine line = shell_line_with_input(task.step);
+std::string argument(const TaskValues& task, std::string_view placeholder) {
+  std::optional<std::string> value = task.get(placeholder);
+  if (!value) throw Error(Fault::bad_input, task.why_missing(placeholder));
+  if (value->find('\0') != npos) {
+    throw Error(Fault::bad_input, fmt::format("{{{}}} holds a NUL byte, which no argument can", placeholder));
+  }
+  return std::move(*value);
+}
+
+Words shell_command(const ShellLine& line, const TaskValues& task) {
   Words words{"/bin/sh", "-c", "", "sh"};
   std::string script;
-  std::set<Placeholder> passed;
-  for (const ShellLine::Use& use : line.uses) {
+  for (const ShellLine::Variable& variable : line.variables) {
+    words.push_back(argument(task, variable.placeholder));
     // Arithmetic would evaluate any other text as an expression.
-    if (use.in_arithmetic && !parse_integer<std::int64_t>(task.value(use.placeholder))) {
+    if (variable.in_arithmetic && !parse_integer<std::int64_t>(words.back())) {
       script += "echo 'dorami: $((...)) needs an input that is a whole number' >&2; exit 2; ";
     }
-    if (!passed.insert(use.placeholder).second) continue;
-    words.push_back(task.value(use.placeholder));
-    script += fmt::format("{}=$1; shift; ", shell_variable(use.placeholder));
+    script += fmt::format("{}=$1; shift; ", variable.name);
   }
   words[2] = script + line.script;
   return words;
@@ -128,7 +106,7 @@ bool is_shell(std::string_view program) {
 }
 
 /// Looks for a shell at every position, since it may follow env, sudo, timeout or any other wrapper.
-void check_scripts(const Words& words) {
+void check_scripts(const Words& words, Names names) {
   for (std::size_t at = 0; at < words.size();) {
     const std::string& program = words[at++];
     if (!is_shell(program)) continue;
@@ -139,7 +117,7 @@ void check_scripts(const Words& words) {
       takes_script |= is_long ? option == "--command" : option.find('c') != npos;
       if (is_long ? option == "--rcfile" || option == "--init-file" : option.find_first_of("oO") != npos) ++at;
     }
-    if (takes_script && at < words.size() && has_placeholder(words[at])) {
+    if (takes_script && at < words.size() && has_placeholder(words[at], names)) {
       throw Error(Fault::bad_input,
                   fmt::format("a placeholder in the script of `{0} -c` would let an input run as code. Use --shell, "
                               "or pass it as an argument: {0} -c '… \"$1\"' {0} {{}}",
@@ -148,22 +126,75 @@ void check_scripts(const Words& words) {
   }
 }
 
+void check_ends(const StepSpec& step, std::string_view placeholder) {
+  if (step.range || has_tagged_inputs(step) || (placeholder != "lo" && placeholder != "hi")) return;
+  throw Error(Fault::bad_input, fmt::format("{{{}}} needs a range", placeholder));
+}
+
+/// The words in which a task's placeholders stand. A shell line's comments are not among them.
+Words words_with_input(const StepSpec& step) {
+  const Names names = names_in_command(step);
+  return step.shell ? shell_line_with_input(step.run, names).words : with_input(step.run, names);
+}
+
 }  // namespace
 
 void check_command(const StepSpec& step) {
-  if (!step.inputs && !step.range) return;
-  check_scripts(step.shell ? shell_line_with_input(step).words : with_input(step.run));
-  command_line(step, 0, "");
+  if (step.handler || (!step.inputs && !step.range)) return;
+  const Words words = words_with_input(step);
+  check_scripts(words, names_in_command(step));
+  for (const std::string& word : words) {
+    for_each_placeholder(word, Names::none, [&](std::string_view placeholder) { check_ends(step, placeholder); });
+  }
+}
+
+void check_template(const StepSpec& step, std::string_view pattern) {
+  for_each_placeholder(pattern, Names::all, [&](std::string_view name) {
+    check_ends(step, name);
+    if (has_tagged_inputs(step) || !is_name(name) || name == "lo" || name == "hi" || name == "host" || name == "date") {
+      return;
+    }
+    throw Error(Fault::bad_input, fmt::format("{{{}}} is no placeholder, since the inputs have no fields; write {{}} "
+                                              "for the input, or {{host}} for the host of a URL",
+                                              name));
+  });
+}
+
+std::vector<std::string> named_fields(const StepSpec& step) {
+  Words texts = step.handler ? Words{} : words_with_input(step);
+  texts.insert(texts.end(), {step.key, step.dedup});
+  texts.insert(texts.end(), step.collect.begin(), step.collect.end());
+  Words names;
+  std::set<std::string_view> seen;
+  for (const std::string& text : texts) {
+    for_each_placeholder(text, Names::all, [&](std::string_view name) {
+      if (is_name(name) && seen.insert(name).second) names.emplace_back(name);
+    });
+  }
+  return names;
 }
 
 std::vector<std::string> command_line(const StepSpec& step, TaskIndex index, std::string_view input) {
-  if (!step.inputs && !step.range) return step.shell ? Words{"/bin/sh", "-c", joined(step.run)} : step.run;
-  const std::string numbers = step.range ? input_of(*step.range, index) : "";
-  const Task task{step, index, step.range ? numbers : input};
-  if (step.shell) return shell_command(task);
-  Words words = with_input(step.run);
-  for (std::string& word : words) word = fill(word, task);
+  const TaskValues task(step, index, input);
+  const bool takes_input = task.has_input() && !step.handler;
+  Words words = takes_input && step.records && field_of(input, "date") ? step.run : with_date(step);
+  if (!takes_input) return step.shell ? Words{"/bin/sh", "-c", joined(words)} : words;
+  // Scripts are checked for each task, since check_command can't know that a step with no inputs will be spawned into.
+  const Names names = names_in_command(step);
+  if (step.shell) {
+    const ShellLine line = shell_line_with_input(words, names);
+    check_scripts(line.words, names);
+    return shell_command(line, task);
+  }
+  words = with_input(std::move(words), names);
+  check_scripts(words, names);
+  for (std::string& word : words) word = fill(word, names, [&](std::string_view name) { return argument(task, name); });
   return words;
+}
+
+std::string fill_template(const StepSpec& step, std::string_view pattern, TaskIndex index, std::string_view input) {
+  const TaskValues task(step, index, input);
+  return fill(pattern, Names::all, [&](std::string_view name) { return task.get(name).value_or(std::string()); });
 }
 
 }  // namespace dorami

@@ -1,4 +1,5 @@
 #pragma once
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,5 +20,7 @@ std::string tag_text(std::string_view text);
 std::string tag_json(std::string_view json);
 /// What a command sees of a tagged input: text as it is, a JSON string's content, and any other JSON as it is written.
 std::string untag(std::string_view tagged);
+/// The same for one field of an object. "a.b" is also the field b of the field a.
+std::optional<std::string> field_of(std::string_view tagged, std::string_view name);
 
 }  // namespace dorami

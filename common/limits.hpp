@@ -17,6 +17,8 @@ inline constexpr Duration head_time = 30s;
 /// Between requests, and for a peer that takes nothing of its answer.
 inline constexpr Duration idle_time = 2min;
 inline constexpr std::uint64_t json_depth = 32;
+/// Of one JSON input or output.
+inline constexpr std::uint64_t value_depth = 256;
 /// Keys and values in one request or job file, with its aliases expanded.
 inline constexpr std::uint64_t json_values = 8'000'000;
 inline constexpr std::uint64_t yaml_file = 8 * MiB;

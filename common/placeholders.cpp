@@ -5,19 +5,32 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <map>
 
 #include "common/error.hpp"
+#include "common/limits.hpp"
 
 namespace dorami {
 namespace {
 
-constexpr auto spellings = std::to_array<std::string_view>({"{}", "{.}", "{/}", "{//}", "{/.}", "{#}", "{lo}", "{hi}"});
+constexpr auto signs = std::to_array<std::string_view>({"", ".", "/", "//", "/.", "#"});
 constexpr std::string_view word_ends = " \t\n;&|()<>";
+
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c & 0x80) != 0; }
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// Narrow enough to leave alone what other programs write in braces: {print $1}, { a }, {3}, {a,b} and {a..z}.
+bool may_name_a_field(std::string_view word) {
+  const auto is_firm = [](char c) { return is_letter(c) || is_digit(c); };
+  return std::ranges::any_of(word, is_letter) && is_firm(word.front()) && is_firm(word.back()) &&
+         std::ranges::all_of(word, [&](char c) { return is_firm(c) || c == ' ' || c == '-' || c == '.'; }) &&
+         word.find("..") == std::string_view::npos;
+}
 
 /// Follows as much of the shell's grammar as it takes to know how each placeholder is quoted.
 class ShellScanner {
  public:
-  explicit ShellScanner(std::string_view line) : line_(line) { result_.words.emplace_back(); }
+  ShellScanner(std::string_view line, Names names) : line_(line), names_(names) { result_.words.emplace_back(); }
 
   ShellLine scan() && {
     while (at_ < line_.size()) {
@@ -56,23 +69,26 @@ class ShellScanner {
   }
 
   bool take_placeholder() {
-    const auto placeholder = placeholder_at(line_, at_);
+    const auto placeholder = placeholder_at(line_, at_, names_);
     if (!placeholder) return false;
-    const std::string name = shell_variable(*placeholder);
+    const auto [known, is_new] = variables_.try_emplace(*placeholder, variables_.size());
+    const std::string name = fmt::format("dorami_{}", known->second);
+    if (is_new) result_.variables.push_back({name, std::string(*placeholder)});
+    result_.variables[known->second].in_arithmetic |= inside(Context::arithmetic);
+    const std::string_view written = line_.substr(at_, placeholder->size() + 2);
     if (inside(Context::single_quotes)) {
       result_.script += fmt::format("'\"${}\"'", name);
     } else if (inside(Context::arithmetic) || inside(Context::here)) {
       result_.script += fmt::format("${{{}}}", name);
     } else if (inside(Context::quoted_here)) {
       throw Error(Fault::bad_input, fmt::format("{} can't be filled in a quoted here-document; write <<{} unquoted",
-                                                spelling(*placeholder), here_.front().end));
+                                                written, here_.front().end));
     } else {
       // One word with no globbing, both inside double quotes and out of them.
       result_.script += fmt::format("${{{0}+\"${0}\"}}", name);
     }
-    result_.uses.push_back({*placeholder, inside(Context::arithmetic)});
-    result_.words.back() += spelling(*placeholder);
-    at_ += spelling(*placeholder).size();
+    result_.words.back() += written;
+    at_ += written.size();
     return true;
   }
 
@@ -93,7 +109,7 @@ class ShellScanner {
 
   void take_escape_or_expansion() {
     const bool bare = inside(Context::bare) || inside(Context::backticks);
-    if (placeholder_at(line_, at_ + 1)) {
+    if (placeholder_at(line_, at_ + 1, names_)) {
       // Left as it is, this character would join the variable that comes next.
       if (!bare || ahead("$")) result_.script += {'\\', line_[at_]};
       ++at_;
@@ -146,6 +162,8 @@ class ShellScanner {
   }
 
   std::string_view line_;
+  Names names_;
+  std::map<std::string_view, std::size_t> variables_;
   std::size_t at_ = 0;
   std::vector<Context> contexts_{Context::bare};
   std::deque<HereDocument> here_;
@@ -156,20 +174,20 @@ class ShellScanner {
 
 }  // namespace
 
-std::string_view spelling(Placeholder placeholder) { return spellings.at(static_cast<std::size_t>(placeholder)); }
+bool is_name(std::string_view placeholder) { return std::ranges::find(signs, placeholder) == signs.end(); }
 
-std::optional<Placeholder> placeholder_at(std::string_view text, std::size_t at) {
+std::optional<std::string_view> placeholder_at(std::string_view text, std::size_t at, Names names) {
   if (at >= text.size() || text[at] != '{') return std::nullopt;
-  const auto* found =
-      std::ranges::find_if(spellings, [&](std::string_view written) { return text.substr(at).starts_with(written); });
-  if (found == spellings.end()) return std::nullopt;
-  const auto placeholder = static_cast<Placeholder>(found - spellings.begin());
-  if (placeholder >= Placeholder::sequence && at > 0 && text[at - 1] == '$') return std::nullopt;
-  return placeholder;
+  const std::string_view rest = text.substr(at + 1, limits::name + 1);
+  const std::string_view word = rest.substr(0, rest.find('}'));
+  if (word.size() == rest.size()) return std::nullopt;
+  if (!is_name(word) && word != "#") return word;
+  if (at > 0 && text[at - 1] == '$') return std::nullopt;
+  if (word == "#" || word == "lo" || word == "hi") return word;
+  if (names == Names::all ? may_name_a_field(word) : names == Names::host && word == "host") return word;
+  return std::nullopt;
 }
 
-ShellLine rewrite_shell_line(std::string_view line) { return ShellScanner(line).scan(); }
-
-std::string shell_variable(Placeholder placeholder) { return fmt::format("dorami_{}", static_cast<int>(placeholder)); }
+ShellLine rewrite_shell_line(std::string_view line, Names names) { return ShellScanner(line, names).scan(); }
 
 }  // namespace dorami

@@ -27,6 +27,14 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
 bool is_utf8(std::string_view bytes) {
   for (const auto* at = bytes.begin(); at != bytes.end();) {
     if (!is_character(utf::utf_traits<char>::decode(at, bytes.end()))) return false;

@@ -24,6 +24,9 @@ inline std::string_view without_bom(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 
+/// Changes only A to Z.
+std::string lower_case(std::string_view text);
+
 bool is_utf8(std::string_view bytes);
 /// `bytes` as one line that is safe on a terminal: control characters and invalid UTF-8 become escapes such as \x1b.
 std::string printable(std::string_view bytes);

@@ -187,8 +187,11 @@ DORAMI_FIELDS(Created, id)
 struct JobChange {
   std::optional<std::int32_t> priority;
   std::optional<std::uint64_t> limit;
+  /// For all steps that have a key; 0 lifts them too. In JSON the second is `key_rate`.
+  std::optional<std::uint64_t> key_limit;
+  std::optional<Duration> key_interval;
 };
-DORAMI_FIELDS(JobChange, priority, limit)
+DORAMI_FIELDS(JobChange, priority, limit, key_limit, key_interval)
 
 struct ScheduleStatus {
   std::string name;

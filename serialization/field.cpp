@@ -8,7 +8,9 @@
 #include <numeric>
 #include <set>
 
+#include "common/json_text.hpp"
 #include "common/text.hpp"
+#include "serialization/json_writer.hpp"
 
 namespace dorami {
 namespace {
@@ -25,7 +27,8 @@ std::size_t edit_distance(std::string_view typed, std::string_view known) {
   for (const char letter : typed) {
     std::size_t diagonal = row[0]++;
     for (std::size_t at = 1; at < row.size(); ++at) {
-      const bool same = std::tolower(static_cast<unsigned char>(letter)) == known[at - 1];
+      const bool same =
+          std::tolower(static_cast<unsigned char>(letter)) == std::tolower(static_cast<unsigned char>(known[at - 1]));
       diagonal = std::exchange(row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (same ? 0 : 1)}));
     }
   }
@@ -99,6 +102,36 @@ std::string_view Field::word(std::uint64_t limit) const {
   if (text.size() > limit) refuse("is longer than " + format_size(limit));
   if (text.find('\0') != std::string_view::npos) refuse("can't hold a NUL byte");
   return text;
+}
+
+std::string Field::json() const {
+  std::string out;
+  append_json(out);
+  return out;
+}
+
+void Field::append_json(std::string& out) const {
+  if (kind() == Kind::list) {
+    out += '[';
+    for_each_item([&](const Field& item) {
+      json::separate(out);
+      item.append_json(out);
+    });
+    out += ']';
+  } else if (kind() == Kind::map) {
+    out += '{';
+    for_each_entry([&](std::string_view key, const Field& value) {
+      json::separate(out);
+      json::write(out, key);
+      out += ':';
+      value.append_json(out);
+    });
+    out += '}';
+  } else if (kind() == Kind::text || (kind() == Kind::plain && !json::is_json_line(node_.text()))) {
+    json::write(out, node_.text());
+  } else {
+    out += kind() == Kind::null ? "null" : node_.text();
+  }
 }
 
 bool Field::boolean() const {

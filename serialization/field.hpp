@@ -33,6 +33,8 @@ class Field {
   [[nodiscard]] std::string_view text(std::uint64_t limit) const;
   /// The same, but a number or a truth value counts too, as it is spelt.
   [[nodiscard]] std::string_view word(std::uint64_t limit) const;
+  /// All of it as one line of JSON. An unquoted word is text, unless it is spelt as a JSON number, true or false.
+  [[nodiscard]] std::string json() const;
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] Duration duration() const;
   [[nodiscard]] std::uint64_t size() const;
@@ -56,6 +58,7 @@ class Field {
   Field(Node node, const Field& parent, std::string_view key, std::uint32_t line)
       : node_(node), parent_(&parent), key_(key), line_(line) {}
   [[nodiscard]] std::int64_t wide_integer(std::int64_t least, std::int64_t most) const;
+  void append_json(std::string& out) const;
   [[noreturn]] void refuse_kind(std::string_view wanted) const;
 
   Node node_;

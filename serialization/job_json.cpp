@@ -1,194 +1,36 @@
 #include "serialization/job_json.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <array>
 #include <cctype>
-#include <set>
+#include <unordered_map>
 
 #include "common/command_line.hpp"
+#include "common/cron.hpp"
+#include "common/inputs.hpp"
 #include "common/text.hpp"
-#include "serialization/field.hpp"
 #include "serialization/json.hpp"
+#include "serialization/schema_key.hpp"
 
 namespace dorami {
 namespace {
 
-/// One key of a map in the schema.
-template <class Target>
-struct Key {
-  std::string_view name;
-  void (*read)(const Field& value, Target& target);
-};
-
-template <class Target, std::size_t Count>
-bool read_key(const std::array<Key<Target>, Count>& keys, std::string_view name, const Field& value, Target& target) {
-  const auto* key = std::ranges::find(keys, name, &Key<Target>::name);
-  if (key == keys.end()) return false;
-  if (value.kind() != Kind::null) key->read(value, target);
-  return true;
-}
-
-template <class Keys>
-[[noreturn]] void refuse_unknown(const Field& value, const Keys& keys, std::vector<std::string_view> known = {}) {
-  for (const auto& key : keys) known.push_back(key.name);
-  value.refuse_unknown(known);
-}
-
-template <class Target, std::size_t Count>
-Target read_map(const Field& map, const std::array<Key<Target>, Count>& keys,
-                std::initializer_list<std::string_view> required = {}) {
-  Target target;
-  std::vector<std::string_view> missing = required;
-  map.for_each_entry([&](std::string_view name, const Field& value) {
-    if (!read_key(keys, name, value, target)) refuse_unknown(value, keys);
-    if (value.kind() != Kind::null) std::erase(missing, name);
-  });
-  if (!missing.empty()) map.refuse(fmt::format("needs '{}'", missing.front()));
-  return target;
-}
-
-std::int32_t read_priority(const Field& value) { return value.integer(-limits::priority, limits::priority); }
-std::uint64_t read_count(const Field& value) { return value.integer<std::uint64_t>(1); }
-
-Duration read_timeout(const Field& value) {
-  const Duration span = value.duration();
-  if (span == Duration{}) value.refuse("must be more than 0; leave it out for no limit");
-  return span;
-}
-
-/// The key of a variable, a label or a resource.
-std::string entry_name(std::string_view name, const Field& value) {
-  if (name.empty() || name.size() > limits::name ||
-      name.find_first_of(std::string_view("=\0", 2)) != std::string_view::npos) {
-    value.refuse(fmt::format("a name takes 1 to {} bytes, with no '=' or NUL", limits::name));
-  }
-  return std::string(name);
-}
-
-void read_env(const Field& map, StepSpec& step) {
-  map.for_each_entry([&](std::string_view name, const Field& value) {
-    if (name.starts_with("DORAMI_")) value.refuse("names that start with DORAMI_ are Dorami's own");
-    step.env[entry_name(name, value)] = value.word(limits::step_text);
-  });
-}
-
-void read_labels(const Field& map, StepSpec& step) {
-  map.for_each_entry([&](std::string_view name, const Field& value) {
-    step.labels[entry_name(name, value)] = value.word(limits::name);
-  });
-}
-
-void read_resources(const Field& map, StepSpec& step) {
-  map.for_each_entry([&](std::string_view name, const Field& value) {
-    step.resources[entry_name(name, value)] = value.integer<std::uint32_t>(1);
-  });
-}
-
-void read_on_lost(const Field& value, StepSpec& step) {
-  step.on_lost = static_cast<OnLost>(value.choice(std::array{name_of(OnLost::resume), name_of(OnLost::fail)}));
-}
-
-constexpr auto range_keys = std::to_array<Key<Range>>({
-    {"from", [](const Field& value, Range& range) { range.from = value.integer<std::int64_t>(); }},
-    {"to", [](const Field& value, Range& range) { range.to = value.integer<std::int64_t>(); }},
-    {"chunk", [](const Field& value, Range& range) { range.chunk = read_count(value); }},
-});
-
-void read_range(const Field& map, StepSpec& step) {
-  const Range& range = step.range.emplace(read_map(map, range_keys, {"from", "to"}));
-  if (range.to < range.from) map.refuse(fmt::format("runs backwards, from {} to {}", range.from, range.to));
-  if (step.task_count() > limits::tasks_per_step) {
-    map.refuse(fmt::format("makes more than {} tasks; give it a chunk", limits::tasks_per_step));
-  }
-}
-
-constexpr auto step_keys = std::to_array<Key<StepSpec>>({
-    {"shell", [](const Field& value, StepSpec& step) { step.shell = value.boolean(); }},
-    {"range", read_range},
-    {"env", read_env},
-    {"cwd", [](const Field& value, StepSpec& step) { step.cwd = value.text(4 * KiB); }},
-    {"priority", [](const Field& value, StepSpec& step) { step.priority = read_priority(value); }},
-    {"timeout", [](const Field& value, StepSpec& step) { step.timeout = read_timeout(value); }},
-    {"stall_timeout", [](const Field& value, StepSpec& step) { step.stall_timeout = read_timeout(value); }},
-    {"retries", [](const Field& value, StepSpec& step) { step.retries = value.integer(0U, limits::retries); }},
-    {"backoff", [](const Field& value, StepSpec& step) { step.backoff = value.duration(); }},
-    {"on_lost", read_on_lost},
-    {"limit", [](const Field& value, StepSpec& step) { step.limit = read_count(value); }},
-    {"max_fails", [](const Field& value, StepSpec& step) { step.max_fails = read_count(value); }},
-    {"region", [](const Field& value, StepSpec& step) { step.region = value.text(limits::name); }},
-    {"labels", read_labels},
-    {"resources", read_resources},
-    {"max_output", [](const Field& value, StepSpec& step) { step.max_output = value.size(); }},
-});
-
-constexpr auto job_keys = std::to_array<Key<JobSpec>>({
-    {"name", [](const Field& value, JobSpec& job) { job.name = value.text(limits::name); }},
-    {"priority", [](const Field& value, JobSpec& job) { job.priority = read_priority(value); }},
-    {"limit", [](const Field& value, JobSpec& job) { job.limit = read_count(value); }},
-    {"max_fails", [](const Field& value, JobSpec& job) { job.max_fails = read_count(value); }},
-});
-
-constexpr auto change_keys = std::to_array<Key<JobChange>>({
-    {"priority", [](const Field& value, JobChange& change) { change.priority = read_priority(value); }},
-    {"limit", [](const Field& value, JobChange& change) { change.limit = value.integer<std::uint64_t>(); }},
-});
+using namespace schema;
 
 constexpr auto uploaded_keys = std::to_array<Key<InputSlice>>({
-    {"uploaded", [](const Field& value,
-                    InputSlice& slice) { slice.count = value.integer<std::uint64_t>(0, limits::tasks_per_step); }},
+    {.name = "uploaded",
+     .read = [](const Field& value,
+                InputSlice& slice) { slice.count = value.integer<std::uint64_t>(0, limits::tasks_per_step); },
+     .required = true},
 });
 
-void read_file_path(const Field& value, FileSpec& file) {
-  file.path = value.text(limits::file_path);
-  const std::string_view path = file.path;
-  for (const std::string_view part : split(path.substr(0, path.size() - (path.ends_with('/') ? 1 : 0)), '/')) {
-    if (part.empty() || part == "." || part == "..") value.refuse("must be a relative path with no '.' or '..' in it");
+/// Blames `field` for what `check` throws.
+template <class Check>
+void check_as(const Field& field, Check check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    field.refuse(printable(error.what()));
   }
-}
-
-constexpr auto file_keys = std::to_array<Key<FileSpec>>({
-    {"path", read_file_path},
-    {"size",
-     [](const Field& value, FileSpec& file) { file.size = value.integer<std::uint64_t>(0, limits::file_bytes); }},
-    {"sha256", [](const Field& value, FileSpec& file) { file.sha256 = value.text(limits::name); }},
-    {"executable", [](const Field& value, FileSpec& file) { file.executable = value.boolean(); }},
-});
-
-FileSpec read_shipped_file(const Field& map) {
-  FileSpec file = read_map(map, file_keys, {"path"});
-  const bool is_digest =
-      file.sha256.size() == 64 && file.sha256.find_first_not_of("0123456789abcdef") == file.sha256.npos;
-  if (file.path.ends_with('/')) {
-    if (file.size != 0) map.refuse("a folder has no size");
-    file.sha256.clear();
-  } else if (!is_digest) {
-    map.refuse("needs a 'sha256' of 64 hex digits in lower case");
-  }
-  return file;
-}
-
-std::vector<FileSpec> read_shipped_files(const Field& list) {
-  std::vector<FileSpec> files;
-  std::uint64_t bytes = 0;
-  std::set<std::string> paths;
-  list.for_each_item([&](const Field& item) {
-    const FileSpec& file = files.emplace_back(read_shipped_file(item));
-    bytes += file.size;
-    if (files.size() > limits::files || bytes > limits::file_bytes) {
-      list.refuse(fmt::format("a job ships at most {} files and {}", limits::files, format_size(limits::file_bytes)),
-                  Fault::too_large);
-    }
-    if (!paths.insert(file.path).second) item.refuse(fmt::format("'{}' is listed twice", printable(file.path)));
-  });
-  for (const std::string& path : paths) {
-    const auto inside = paths.lower_bound(path + '/');
-    if (inside != paths.end() && inside->starts_with(path + '/')) {
-      list.refuse(fmt::format("'{}' is both a file and a folder", printable(path)));
-    }
-  }
-  return files;
 }
 
 /// Step names go into URLs, variables and `step/index`.
@@ -206,6 +48,7 @@ void check_step_name(std::string_view name, const Field& step) {
 std::uint64_t text_size(const StepSpec& step) {
   std::uint64_t size = 0;
   for (const std::string& word : step.run) size += word.size() + 1;
+  for (const std::string& glob : step.collect) size += glob.size() + 1;
   for (const auto& [name, value] : step.env) size += name.size() + value.size() + 2;
   for (const auto& [name, value] : step.labels) size += name.size() + value.size() + 2;
   for (const auto& [name, amount] : step.resources) size += name.size() + sizeof amount;
@@ -223,17 +66,58 @@ void read_command(const Field& run, StepSpec& step) {
     });
   }
   if (step.run.empty() || step.run.front().empty()) run.refuse("the command is missing");
-  try {
-    check_command(step);
-  } catch (const Error& error) {
-    run.refuse(printable(error.what()));
-  }
+  check_as(run, [&] { check_command(step); });
 }
 
 std::optional<std::uint64_t> stricter(std::optional<std::uint64_t> one, std::optional<std::uint64_t> other) {
   if (one && other) return std::min(*one, *other);
   return one ? one : other;
 }
+
+/// The one key of a step that has limits and no `key`. It holds across jobs of the same name.
+std::string whole_step_key(const JobSpec& job, const StepSpec& step) {
+  std::string key = job.name;
+  if (key.empty()) {
+    for (const std::string& word : step.run) key.append(key.empty() ? "" : " ").append(word);
+  }
+  key.resize(std::min(key.size(), limits::key - step.name.size() - 1));
+  while (!is_utf8(key)) key.pop_back();
+  std::ranges::replace(key, '{', '(');
+  std::ranges::replace(key, '}', ')');
+  return key + "/" + step.name;
+}
+
+ScheduleSpec read_schedule(const Field& map) {
+  ScheduleSpec schedule = read_map(map, schedule_keys());
+  try {
+    check_schedule(schedule);
+  } catch (const Error& error) {
+    map.for_each_entry([&](std::string_view key, const Field& value) {
+      if (key == error.field()) value.refuse(printable(error.what()));
+    });
+    throw;
+  }
+  return schedule;
+}
+
+/// The entries of a map that are read or checked once all others are known.
+class Entries {
+ public:
+  void add(std::string_view key, const Field& value) { entries_.emplace_back(key, value); }
+  [[nodiscard]] const Field* find(std::string_view key) const {
+    const auto found = std::ranges::find(entries_, key, &Entry::first);
+    return found == entries_.end() ? nullptr : &found->second;
+  }
+  /// The same, but a null counts as no entry.
+  [[nodiscard]] const Field* find_set(std::string_view key) const {
+    const Field* value = find(key);
+    return value == nullptr || value->kind() == Kind::null ? nullptr : value;
+  }
+
+ private:
+  using Entry = std::pair<std::string_view, Field>;
+  std::vector<Entry> entries_;
+};
 
 class JobReader {
  public:
@@ -255,21 +139,35 @@ class JobReader {
       job.limit = stricter(job.limit, std::exchange(only.limit, std::nullopt));
       job.max_fails = stricter(job.max_fails, std::exchange(only.max_fails, std::nullopt));
     }
+    if (source_ == Source::request) finish_request();
     return std::move(draft_);
   }
 
  private:
+  /// A job file is spared this, since its name and its keys may yet come from the command line.
+  void finish_request() {
+    JobSpec& job = draft_.submission.spec;
+    if (draft_.submission.schedule && job.name.empty()) {
+      throw Error(Fault::bad_input, "name: is needed by a job with a schedule", "name");
+    }
+    for (StepSpec& step : job.steps) {
+      if (step.key.empty() && (step.key_limit || step.key_interval)) step.key = whole_step_key(job, step);
+    }
+  }
+
   void read_job_key(std::string_view key, const Field& value) {
     Submission& submission = draft_.submission;
-    if (key == "steps") {
-      value.for_each_entry([&](std::string_view name, const Field& step) { read_step(name, step); });
-    } else if (key == "files") {
-      if (value.kind() != Kind::null) read_files(value);
-    } else if (key == "upload" && source_ == Source::request) {
+    if (key == "upload" && source_ == Source::request) {
       submission.upload = parse_job_id(value.text(limits::name));
       if (!submission.upload) value.refuse("is not the id of an upload");
-    } else if (!read_key(job_keys, key, value, submission.spec)) {
-      refuse_unknown(value, job_keys, {"steps", "files"});
+    } else if (key == "steps") {
+      read_steps(value);
+    } else if (key == "$schema") {
+      // For editors alone.
+      std::ignore = value.text(4 * KiB);
+    } else if (!read_key(job_keys(), key, value, submission.spec) && value.kind() != Kind::null) {
+      if (key == "files") read_files(value);
+      if (key == "schedule") submission.schedule = read_schedule(value);
     }
   }
 
@@ -281,38 +179,117 @@ class JobReader {
     }
   }
 
-  void read_step(std::string_view name, const Field& map) {
-    auto& steps = draft_.submission.spec.steps;
-    if (steps.size() == limits::steps) map.refuse(fmt::format("a job has at most {} steps", limits::steps));
-    check_step_name(name, map);
-    StepSpec& step = steps.emplace_back();
-    step.name = name;
-    std::optional<Field> run;
-    map.for_each_entry([&](std::string_view key, const Field& value) {
-      if (key == "run") {
-        run = value;
-      } else if (key == "inputs") {
-        step.inputs = read_inputs(value);
-      } else if (!read_key(step_keys, key, value, step)) {
-        refuse_unknown(value, step_keys, {"run", "inputs"});
-      }
+  void read_steps(const Field& map) {
+    map.for_each_entry([&](std::string_view name, const Field& step) {
+      if (names_.size() == limits::steps) step.refuse(fmt::format("a job has at most {} steps", limits::steps));
+      check_step_name(name, step);
+      indexes_.emplace(name, static_cast<StepIndex>(names_.size()));
+      names_.push_back(name);
     });
-    if (!run) map.refuse("needs 'run', its command");
-    if (step.inputs && step.range) map.refuse("takes 'inputs' or 'range', not both");
+    auto& steps = draft_.submission.spec.steps;
+    steps.reserve(names_.size());
+    needed_by_.assign(names_.size(), nullptr);
+    map.for_each_entry([&](std::string_view name, const Field& step) {
+      steps.emplace_back().name = name;
+      read_step(step, steps.back());
+    });
+    const std::vector<StepIndex> cycle = find_cycle(steps);
+    if (cycle.empty()) return;
+    map.for_each_entry([&](std::string_view name, const Field& step) {
+      if (name == names_[cycle.front()]) step.refuse("is in a cycle: " + path_of(cycle));
+    });
+  }
+
+  [[nodiscard]] std::string path_of(const std::vector<StepIndex>& cycle) const {
+    constexpr std::size_t shown = 6;
+    std::string path(names_[cycle.front()]);
+    for (std::size_t at = 1; at < cycle.size(); ++at) {
+      if (at == shown && cycle.size() > 2 * shown + 1) {
+        at = cycle.size() - shown;
+        path += fmt::format(" -> ({} more)", at - shown);
+      }
+      path.append(" -> ").append(names_[cycle[at]]);
+    }
+    return path + ", where each needs the next";
+  }
+
+  void read_step(const Field& map, StepSpec& step) {
+    step.date.emplace();
+    Entries entries;
+    map.for_each_entry([&](std::string_view key, const Field& value) {
+      read_key(step_keys(), key, value, step);
+      entries.add(key, value);
+    });
+    const Field* run = entries.find("run");
+    if (run == nullptr) map.refuse("needs 'run', its command");
+    const Field* inputs = entries.find("inputs");
+    const auto sources = std::array{inputs, entries.find_set("range"), entries.find("csv"), entries.find("jsonl")};
+    if (std::ranges::count(sources, nullptr) < 3) map.refuse("takes only one of 'inputs', 'range', 'csv' and 'jsonl'");
+    if (step.records && step.range) map.refuse("takes 'records' or 'range', not both");
+    read_record_file(entries, step);
+    if (inputs != nullptr) step.inputs.emplace();
     read_command(*run, step);
+    if (inputs != nullptr) step.inputs = read_inputs(*inputs, step);
+    if (const Field* needs = entries.find_set("needs")) read_needs(*needs, step);
+    if (step.when == When::failed && step.needs.empty())
+      map.refuse("has 'when: failed' and no 'needs', so it would never run");
+    for (const std::string_view key : {"key", "dedup", "collect"}) {
+      if (const Field* patterns = entries.find_set(key)) {
+        for_one_or_each(*patterns, [&](const Field& one) {
+          check_as(one, [&] { check_template(step, one.text(limits::step_text)); });
+        });
+      }
+    }
     if (text_size(step) > limits::step_text) {
       map.refuse("its command, env, labels and resources take more than " + format_size(limits::step_text),
                  Fault::too_large);
     }
   }
 
-  InputSlice read_inputs(const Field& value) {
+  void read_needs(const Field& list, StepSpec& step) {
+    for_one_or_each(list, [&](const Field& item) {
+      const std::string_view name = item.word(limits::name);
+      const auto found = indexes_.find(name);
+      if (found == indexes_.end())
+        item.refuse(fmt::format("no step is named '{}'{}", printable(name), suggestion(name, names_)));
+      if (std::exchange(needed_by_[found->second], &step) == &step)
+        item.refuse(fmt::format("'{}' is listed twice", name));
+      step.needs.push_back(found->second);
+    });
+  }
+
+  void read_record_file(const Entries& entries, StepSpec& step) {
+    const Field* csv = entries.find("csv");
+    const Field* path = csv != nullptr ? csv : entries.find("jsonl");
+    const Field* encoding = entries.find_set("encoding");
+    if (path == nullptr) {
+      if (encoding != nullptr) encoding->refuse("needs 'csv' or 'jsonl'");
+      return;
+    }
+    if (source_ == Source::request) path->refuse("is for job files; set 'records', and give the rows as 'inputs'");
+    step.records = true;
+    step.inputs = InputSlice{listed_, 0};
+    draft_.record_files[indexes_.at(step.name)] = {
+        .format = csv != nullptr ? RecordFormat::csv : RecordFormat::jsonl,
+        .path = std::string(path->text(4 * KiB)),
+        .encoding = std::string(encoding != nullptr ? encoding->text(limits::name) : "")};
+  }
+
+  InputSlice read_inputs(const Field& value, const StepSpec& step) {
     const std::uint64_t first = listed_ + uploaded_;
     if (value.kind() == Kind::map && source_ == Source::request) {
-      uploaded_ += read_map(value, uploaded_keys, {"uploaded"}).count;
+      uploaded_ += read_map<InputSlice>(value, uploaded_keys).count;
     } else {
       value.for_each_item([&](const Field& input) {
-        draft_.submission.inputs.append(input.word(limits::input)).push_back('\0');
+        std::string& inputs = draft_.submission.inputs;
+        if (has_tagged_inputs(step)) {
+          inputs += tagged_input(input, step);
+        } else if (input.kind() == Kind::map || input.kind() == Kind::list) {
+          input.refuse("must be text, unless the step has 'records' or 'handler' set to true");
+        } else {
+          inputs += input.word(limits::input);
+        }
+        inputs += '\0';
         ++listed_;
       });
     }
@@ -320,13 +297,45 @@ class JobReader {
     return {first, listed_ + uploaded_ - first};
   }
 
+  static std::string tagged_input(const Field& input, const StepSpec& step) {
+    std::string tagged = tag_json(input.json());
+    if (tagged.size() > limits::input) input.refuse("is longer than " + format_size(limits::input));
+    if (!step.handler) check_as(input, [&] { command_line(step, 0, tagged); });
+    return tagged;
+  }
+
   Source source_;
   JobDraft draft_;
+  std::vector<std::string_view> names_;
+  std::unordered_map<std::string_view, StepIndex> indexes_;
+  /// For each step, the last one that listed it in `needs`.
+  std::vector<const StepSpec*> needed_by_;
   std::uint64_t listed_ = 0;
   std::uint64_t uploaded_ = 0;
 };
 
 }  // namespace
+
+std::vector<StepIndex> schema::find_cycle(const std::vector<StepSpec>& steps) {
+  enum class Visit : std::uint8_t { not_yet, on_path, done };
+  std::vector<Visit> visits(steps.size(), Visit::not_yet);
+  std::vector<std::size_t> needs_followed(steps.size());
+  for (StepIndex start = 0; start < steps.size(); ++start) {
+    for (std::vector<StepIndex> path{start}; !path.empty();) {
+      const StepIndex step = path.back();
+      visits[step] = Visit::on_path;
+      if (needs_followed[step] == steps[step].needs.size()) {
+        visits[step] = Visit::done;
+        path.pop_back();
+        continue;
+      }
+      const StepIndex next = steps[step].needs[needs_followed[step]++];
+      if (visits[next] != Visit::done) path.push_back(next);
+      if (visits[next] == Visit::on_path) return {std::ranges::find(path, next), path.end()};
+    }
+  }
+  return {};
+}
 
 Submission parse_submission(std::string_view json) {
   const Document document = parse_json(json);
@@ -336,13 +345,24 @@ Submission parse_submission(std::string_view json) {
 JobDraft read_job_draft(const Field& document) { return JobReader(JobReader::Source::job_file).read(document); }
 
 void set_job_option(JobSpec& job, std::string_view key, const Field& value) {
-  if (read_key(job_keys, key, value, job)) return;
-  for (StepSpec& step : job.steps) invariant(read_key(step_keys, key, value, step), "an option is a key of a step");
+  if (std::ranges::count(job_keys(), key, &Key<JobSpec>::name) > 0) {
+    read_key(job_keys(), key, value, job);
+    return;
+  }
+  for (StepSpec& step : job.steps) invariant(read_key(step_keys(), key, value, step), "an option is a key of a step");
+}
+
+void set_schedule_option(ScheduleSpec& schedule, std::string_view key, const Field& value) {
+  read_key(schedule_keys(), key, value, schedule);
+}
+
+void set_change_option(JobChange& change, std::string_view key, const Field& value) {
+  read_key(change_keys(), key, value, change);
 }
 
 JobChange parse_job_change(std::string_view text) {
   const Document document = parse_json(text);
-  return read_map(Field(document.root()), change_keys);
+  return read_map(Field(document.root()), change_keys());
 }
 
 }  // namespace dorami

@@ -1,10 +1,11 @@
 #pragma once
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "common/spec.hpp"
+#include "common/views.hpp"
 
 namespace dorami {
 
@@ -13,7 +14,8 @@ class Field;
 /// The body of `POST /v1/jobs`.
 struct Submission {
   JobSpec spec;
-  /// The job's input list, each input ended by a NUL byte, when the steps list their inputs in the body.
+  /// The job's input list, each input ended by a NUL byte, when the steps list their inputs in the body. See
+  /// common/inputs.hpp for the tagged ones.
   std::string inputs;
   /// The upload that holds the job's bundle, and its input list when steps say `"inputs": {"uploaded": COUNT}`.
   std::optional<JobId> upload;
@@ -30,15 +32,32 @@ Submission parse_submission(std::string_view json);
 /// Throws an Error if some text is not UTF-8.
 std::string submission_json(const Submission& submission);
 
+enum class RecordFormat : std::uint8_t { csv, jsonl };
+
+/// A file on the client's machine whose rows are a step's inputs.
+struct RecordFile {
+  RecordFormat format = RecordFormat::csv;
+  std::string path;
+  /// As iconv names it; empty for what a BOM says, or else UTF-8.
+  std::string encoding;
+};
+
 /// A job as people write it: the same schema, but with no upload, and its `files` are paths on the client's machine.
 struct JobDraft {
   Submission submission;
   std::vector<std::string> paths;
+  /// These steps have no inputs yet.
+  std::map<StepIndex, RecordFile> record_files;
 };
 JobDraft read_job_draft(const Field& document);
 
 /// Sets what the job file calls `key`: on the job if it has such a key, or else on each of its steps. A map adds to the
 /// entries that are there.
 void set_job_option(JobSpec& job, std::string_view key, const Field& value);
+void set_schedule_option(ScheduleSpec& schedule, std::string_view key, const Field& value);
+void set_change_option(JobChange& change, std::string_view key, const Field& value);
+
+/// The JSON Schema of a job file, for editors.
+std::string job_schema();
 
 }  // namespace dorami

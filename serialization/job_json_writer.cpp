@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "common/error.hpp"
+#include "common/inputs.hpp"
 #include "common/text.hpp"
 #include "serialization/job_json.hpp"
 #include "serialization/json_writer.hpp"
@@ -20,11 +21,12 @@ void require_utf8(const StepSpec& step) {
   for (const StringMap* map : {&step.env, &step.labels}) {
     for (const auto& [name, value] : *map) require_utf8(fmt::format("{}={}", name, value));
   }
-  require_utf8(step.cwd);
+  for (const std::string& glob : step.collect) require_utf8(glob);
+  for (const std::string* text : {&step.cwd, &step.key, &step.dedup}) require_utf8(*text);
 }
 
 /// Takes the step's share off the front of `listed`.
-void write_inputs(std::string& out, std::uint64_t count, std::string_view& listed) {
+void write_inputs(std::string& out, const StepSpec& step, std::uint64_t count, std::string_view& listed) {
   if (listed.empty() && count > 0) {
     out += fmt::format(R"({{"uploaded":{}}})", count);
     return;
@@ -34,7 +36,11 @@ void write_inputs(std::string& out, std::uint64_t count, std::string_view& liste
     const std::string_view input = listed.substr(0, listed.find('\0'));
     require_utf8(input);
     json::separate(out);
-    json::write(out, input);
+    if (has_tagged_inputs(step) && input.starts_with(json_tag)) {
+      out += input.substr(1);
+    } else {
+      json::write(out, input);
+    }
     listed.remove_prefix(input.size() + 1);
   }
   out += ']';
@@ -52,16 +58,34 @@ bool is_unset(const T& value) {
   }
 }
 
-void write_step(std::string& out, const StepSpec& step, std::string_view& listed) {
+/// Whether the step's reader would come to the same value with no entry.
+template <class Member>
+bool is_default(const StepSpec& step, Member StepSpec::* member) {
+  static const StepSpec defaults;
+  if constexpr (std::is_scalar_v<Member> || std::is_same_v<Member, Duration>) return step.*member == defaults.*member;
+  return is_unset(step.*member);
+}
+
+void write_step(std::string& out, const JobSpec& job, const StepSpec& step, std::string_view& listed) {
   require_utf8(step);
   json::write_key(out, step.name);
   out += '{';
-  for_each_field(step, [&](std::string_view key, const auto& value) {
-    if (key != "name" && key != "inputs" && !is_unset(value)) json::write_entry(out, key, value);
+  boost::mp11::mp_for_each<FieldsOf<StepSpec>>([&](auto field) {
+    constexpr std::string_view key = decltype(field)::name;
+    if constexpr (key != "name" && key != "inputs" && key != "needs" && key != "date" && key != "key_interval") {
+      if (!is_default(step, field.pointer)) json::write_entry(out, key, step.*field.pointer);
+    }
   });
+  json::write_rate(out, step.key_interval);
+  if (!step.date) json::write_entry(out, "date", false);
+  if (step.date && !step.date->empty()) json::write_entry(out, "date", *step.date);
+  std::vector<std::string_view> needs;
+  needs.reserve(step.needs.size());
+  for (const StepIndex needed : step.needs) needs.emplace_back(job.steps.at(needed).name);
+  if (!needs.empty()) json::write_entry(out, "needs", needs);
   if (step.inputs) {
     json::write_key(out, "inputs");
-    write_inputs(out, step.inputs->count, listed);
+    write_inputs(out, step, step.inputs->count, listed);
   }
   out += '}';
 }
@@ -78,10 +102,11 @@ std::string submission_json(const Submission& submission) {
     }
   });
   if (submission.upload) json::write_entry(out, "upload", *submission.upload);
+  if (submission.schedule) json::write_entry(out, "schedule", *submission.schedule);
   json::write_key(out, "steps");
   out += '{';
   std::string_view listed = submission.inputs;
-  for (const StepSpec& step : job.steps) write_step(out, step, listed);
+  for (const StepSpec& step : job.steps) write_step(out, job, step, listed);
   return out + "}}";
 }
 

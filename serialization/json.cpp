@@ -4,102 +4,172 @@
 
 #include <ctime>
 
+#include "common/error.hpp"
+#include "common/json_text.hpp"
 #include "common/text.hpp"
-#include "serialization/document.hpp"
 #include "serialization/json_writer.hpp"
 
 namespace dorami {
 namespace {
 
-void expect(bool holds, Node node) {
+using json::Cursor;
+
+void expect(bool holds, std::string_view found) {
   if (holds) return;
   throw Error(Fault::bad_input, fmt::format("the JSON holds a value of the wrong type or form: '{}'",
-                                            printable(node.text().substr(0, limits::name))));
+                                            printable(found.substr(0, limits::name))));
 }
 
-void read(Node node, std::string& text) {
-  expect(node.kind() == Kind::text, node);
-  text = node.text();
+void expect_mark(Cursor& in, char mark) {
+  if (!in.take(mark)) expect(false, in.rest());
 }
 
-void read(Node node, Bytes& bytes) { read(node, bytes.value); }
+/// With its quotes.
+std::string_view next_string(Cursor& in) {
+  const std::string_view value = in.value();
+  expect(value.starts_with('"'), value);
+  return value;
+}
+
+/// For a text that never needs escapes.
+std::string_view next_word(Cursor& in) {
+  const std::string_view value = next_string(in);
+  return value.substr(1, value.size() - 2);
+}
+
+/// Calls `read_one` for each item or entry between the two marks.
+template <class ReadOne>
+void read_each(Cursor& in, char opening, char closing, ReadOne read_one) {
+  expect_mark(in, opening);
+  if (in.take(closing)) return;
+  do {
+    read_one();
+  } while (in.take(','));
+  expect_mark(in, closing);
+}
+
+void read(Cursor& in, std::string& text) { text = json::text_of(next_string(in)); }
+
+void read(Cursor& in, Bytes& bytes) {
+  const std::string_view value = in.value();
+  expect(!value.empty(), in.rest());
+  bytes = {json::text_of(value), !value.starts_with('"')};
+}
+
+void read(Cursor& in, bool& value) {
+  value = in.take("true");
+  if (!value) expect(in.take("false"), in.rest());
+}
 
 template <class T>
   requires std::is_arithmetic_v<T>
-void read(Node node, T& value) {
-  const std::string_view text = node.text();
+void read(Cursor& in, T& value) {
+  const std::string_view text = in.value();
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  expect(node.kind() == Kind::number && error == std::errc{} && end == text.end(), node);
+  expect(error == std::errc{} && end == text.end(), text);
 }
 
-void read(Node node, bool& value) {
-  value = node.text() == "true";
-  expect(value || node.text() == "false", node);
+void read(Cursor& in, JobId& job) {
+  const std::string_view text = next_word(in);
+  const auto id = parse_job_id(text);
+  expect(id.has_value(), text);
+  job = id.value_or(JobId{});
 }
 
-void read(Node node, JobId& job) {
-  const auto id = parse_job_id(node.text());
-  expect(id.has_value(), node);
-  job = *id;
-}
-
-void read(Node node, WallTime& time) {
-  const std::string text(node.text());
+void read(Cursor& in, WallTime& time) {
+  const std::string text(next_word(in));
   std::tm parts{};
   const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  expect(rest != nullptr && text.ends_with('Z'), node);
+  expect(rest != nullptr && text.ends_with('Z'), text);
   time = WallTime(std::chrono::seconds(timegm(&parts))) + parse_duration("0" + std::string(rest, &text.back()));
 }
 
 template <DescribedEnum E>
-void read(Node node, E& value) {
+void read(Cursor& in, E& value) {
+  const std::string_view text = next_word(in);
   bool known = false;
   boost::mp11::mp_for_each<boost::describe::describe_enumerators<E>>([&](auto choice) {
-    if (node.text() != choice.name) return;
+    constexpr std::string_view name = decltype(choice)::name;
+    if (text != name) return;
     value = choice.value;
     known = true;
   });
-  expect(known, node);
+  expect(known, text);
 }
 
 template <Described T>
-void read(Node node, T& object);
+void read(Cursor& in, T& object);
+void read(Cursor& in, TaskResult& result);
 
 template <class T>
-void read(Node node, std::optional<T>& value) {
-  if (node.kind() != Kind::null) read(node, value.emplace());
+void read(Cursor& in, std::optional<T>& value) {
+  if (!in.take("null")) read(in, value.emplace());
 }
 
 template <class T>
-void read(Node node, std::vector<T>& items) {
-  expect(node.kind() == Kind::list, node);
-  std::size_t count = 0;
-  for (Node item = node.begin(); item != node.end(); ++item) ++count;
-  items.reserve(count);
-  for (const Node item : node) read(item, items.emplace_back());
+void read(Cursor& in, std::vector<T>& items) {
+  read_each(in, '[', ']', [&] { read(in, items.emplace_back()); });
 }
 
 template <class T>
-void read(Node node, std::map<std::string, T>& entries) {
-  expect(node.kind() == Kind::map, node);
-  node.for_each_entry([&](Node key, Node value) { read(value, entries[std::string(key.text())]); });
-}
-
-template <Described T>
-void read(Node node, T& object) {
-  expect(node.kind() == Kind::map, node);
-  node.for_each_entry([&](Node key_node, Node value) {
-    const std::string_view key = key_node.text();
-    boost::mp11::mp_for_each<FieldsOf<T>>([&](auto field) {
-      // A constant length lets most comparisons end before they start.
-      constexpr std::string_view name = decltype(field)::name;
-      auto& member = object.*field.pointer;
-      if (key == name) read(value, member);
-      if constexpr (std::is_assignable_v<decltype(member), Bytes>) {
-        if (key.starts_with(name) && key.substr(name.size()) == "_base64") member = Bytes{from_base64(value.text())};
-      }
-    });
+void read(Cursor& in, std::map<std::string, T>& entries) {
+  read_each(in, '{', '}', [&] {
+    T& entry = entries[json::text_of(next_string(in))];
+    expect_mark(in, ':');
+    read(in, entry);
   });
+}
+
+/// Passes over the value of a key that `object` does not have.
+template <Described T>
+void read_member(Cursor& in, std::string_view key, T& object) {
+  bool known = false;
+  boost::mp11::mp_for_each<FieldsOf<T>>([&](auto field) {
+    // A constant length lets most comparisons end before they start.
+    constexpr std::string_view name = decltype(field)::name;
+    auto& member = object.*field.pointer;
+    if (key == name) {
+      known = true;
+      read(in, member);
+    }
+    if constexpr (std::is_assignable_v<decltype(member), Bytes>) {
+      if (key.starts_with(name) && key.substr(name.size()) == "_base64") {
+        known = true;
+        member = Bytes{from_base64(next_word(in))};
+      }
+    }
+  });
+  if (!known) in.value();
+}
+
+template <class ReadValue>
+void read_entries(Cursor& in, ReadValue read_value) {
+  read_each(in, '{', '}', [&] {
+    const std::string_view key = next_word(in);
+    expect_mark(in, ':');
+    read_value(key);
+  });
+}
+
+template <Described T>
+void read(Cursor& in, T& object) {
+  read_entries(in, [&](std::string_view key) { read_member(in, key, object); });
+}
+
+void read(Cursor& in, TaskResult& result) {
+  std::string_view output;
+  read_entries(in, [&](std::string_view key) {
+    if (key != "output") return read_member(in, key, result);
+    output = in.value();
+  });
+  if (output.empty()) return;
+  // The size tells a handler's own null from an output that was left out, and its "" from no output at all.
+  if (result.handler && result.output_size > 0 && (output != "null" || result.output_size <= limits::piece)) {
+    result.output = Bytes{std::string(output), true};
+  } else {
+    Cursor value(output);
+    read(value, result.output);
+  }
 }
 
 }  // namespace
@@ -113,9 +183,10 @@ std::string to_json(const View& view) {
 
 template <class View>
 View from_json(std::string_view text) {
-  const Document document = parse_json(text);
+  Cursor in(text);
   View view;
-  read(document.root(), view);
+  read(in, view);
+  expect(in.peek() == '\0', in.rest());
   return view;
 }
 
@@ -138,10 +209,10 @@ DORAMI_JSON(ResultPage)
 DORAMI_JSON(FirstResults)
 DORAMI_JSON(FeedPage)
 DORAMI_JSON(Created)
-DORAMI_JSON(JobChange)
 DORAMI_JSON(ScheduleStatus)
 DORAMI_JSON(ScheduleList)
 DORAMI_JSON(RotatedToken)
 DORAMI_JSON(Problem)
+template std::string to_json(const JobChange&);
 
 }  // namespace dorami

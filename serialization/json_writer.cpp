@@ -4,37 +4,14 @@
 
 #include <cmath>
 
+#include "common/json_text.hpp"
 #include "common/text.hpp"
 
 namespace dorami::json {
-namespace {
-
-void write_utf8(std::string& out, std::string_view text) {
-  out += '"';
-  std::size_t copied = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    if (byte >= 0x20 && byte != '"' && byte != '\\' && byte != 0x7f) continue;
-    out.append(text, copied, at - copied);
-    copied = at + 1;
-    constexpr std::string_view special = "\n\"\\\t\r";
-    constexpr std::string_view letters = "n\"\\tr";
-    constexpr std::string_view hex = "0123456789abcdef";
-    if (const std::size_t which = special.find(text[at]); which != std::string_view::npos) {
-      out += {'\\', letters[which]};
-    } else {
-      out += {'\\', 'u', '0', '0', hex[byte / 16], hex[byte % 16]};
-    }
-  }
-  out.append(text, copied);
-  out += '"';
-}
-
-}  // namespace
 
 void write(std::string& out, std::string_view text) {
-  if (is_utf8(text)) return write_utf8(out, text);
-  write_utf8(out, printable(text));
+  if (is_utf8(text)) return append_quoted(out, text);
+  append_quoted(out, printable(text));
 }
 
 void write(std::string& out, double value) {
@@ -43,7 +20,7 @@ void write(std::string& out, double value) {
              std::to_chars(digits.data(), digits.data() + digits.size(), std::isfinite(value) ? value : 0).ptr);
 }
 
-void write(std::string& out, JobId job) { write_utf8(out, to_string(job)); }
+void write(std::string& out, JobId job) { append_quoted(out, to_string(job)); }
 
 void write(std::string& out, WallTime time) {
   const auto midnight = std::chrono::floor<std::chrono::days>(time);
@@ -54,15 +31,31 @@ void write(std::string& out, WallTime time) {
                      clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
 }
 
-void write(std::string& out, Duration span) { write_utf8(out, format_duration(span)); }
+void write(std::string& out, Duration span) { append_quoted(out, format_duration(span)); }
+
+void write_rate(std::string& out, const std::optional<Duration>& interval) {
+  if (interval) write_entry(out, "key_rate", *interval == Duration{} ? "0" : "1/" + format_duration(*interval));
+}
+
+void write(std::string& out, const JobChange& change) {
+  out += '{';
+  write_entry(out, "priority", change.priority);
+  write_entry(out, "limit", change.limit);
+  write_entry(out, "key_limit", change.key_limit);
+  write_rate(out, change.key_interval);
+  out += '}';
+}
 
 void write_entry(std::string& out, std::string_view name, const Bytes& bytes) {
-  if (is_utf8(bytes.value)) {
+  if (bytes.is_json && is_json_line(bytes.value)) {
     write_key(out, name);
-    write_utf8(out, bytes.value);
+    out += bytes.value;
+  } else if (is_utf8(bytes.value)) {
+    write_key(out, name);
+    append_quoted(out, bytes.value);
   } else {
     write_key(out, std::string(name) + "_base64");
-    write_utf8(out, to_base64(bytes.value));
+    append_quoted(out, to_base64(bytes.value));
   }
 }
 

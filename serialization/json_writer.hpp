@@ -18,6 +18,9 @@ void write(std::string& out, double value);
 void write(std::string& out, JobId job);
 void write(std::string& out, WallTime time);
 void write(std::string& out, Duration span);
+void write(std::string& out, const JobChange& change);
+/// Adds the entry `key_rate` for a `key_interval` that is set.
+void write_rate(std::string& out, const std::optional<Duration>& interval);
 
 template <std::integral T>
 void write(std::string& out, T value) {

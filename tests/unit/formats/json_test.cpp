@@ -43,9 +43,11 @@ TEST_CASE("a result is one line, with other bytes in base64") {
                           .output = Bytes{"é\"\\\n\0"s},
                           .output_size = 6};
   const std::string json = to_json(result);
-  CHECK(json == R"({"step":"main","index":3,"input_base64":"/w==","state":"succeeded","ending":"exited","exit_code":0,)"
-                R"("attempts":1,"worker":null,"duration_ms":1.5,"output":"é\"\\\n\u0000","output_size":6,"log":null,)"
-                R"("log_size":0,"error":null})");
+  CHECK(
+      json ==
+      R"({"step":"main","index":3,"input_base64":"/w==","state":"succeeded","ending":"exited","exit_code":0,)"
+      R"("attempts":1,"worker":null,"duration_ms":1.5,"handler":false,"output":"é\"\\\n\u0000","output_size":6,"log":null,)"
+      R"("log_size":0,"error":null,"files_size":0})");
   const auto back = from_json<TaskResult>(json);
   CHECK(back.input->value == "\xff");
   CHECK(to_json(back) == json);
@@ -96,7 +98,7 @@ TEST_CASE("a bad job is refused with the field's path") {
         "steps.main.retrys | steps.main.retrys: unknown field; did you mean 'retries'?");
   for (const auto& [step, field] : std::vector<std::pair<std::string, std::string>>{
            {R"("run": ["false"])", ".run"},
-           {R"("needs": [])", ".needs"},
+           {R"("needs": ["other"])", ".needs[0]"},
            {R"("retries": -1)", ".retries"},
            {R"("retries": "3")", ".retries"},
            {R"("retries": 1.5)", ".retries"},
