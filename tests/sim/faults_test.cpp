@@ -62,6 +62,18 @@ TEST_CASE("an attempt stays superseded when its successor is lost unheard of") {
   CHECK(job.starts().size() == 3);
 }
 
+TEST_CASE("a superseded attempt counts against the limit until it has died") {
+  SimCluster cluster{worker("first").rtt(2ms), worker("second").rtt(50ms)};
+  cluster["first"].plan.slowness = 10;
+  const auto job = cluster.submit(step().lasting(20s).on_sigterm(OnSigterm::ignores).tasks(2).limit(1));
+  cluster.pass(1s);
+  cluster.freeze(cluster["first"], 23s);
+  cluster.wait_for(job);
+  const auto starts = job.starts();
+  REQUIRE(starts.size() == 3);
+  CHECK(starts[2]->started_at >= starts[0]->ended_at);
+}
+
 TEST_CASE("a reset link costs nothing") {
   SimCluster cluster{worker("far").rtt(200ms).slots(4), worker("spare").rtt(300ms)};
   const auto job = cluster.submit(step().lasting(100ms).tasks(300));

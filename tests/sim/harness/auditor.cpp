@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "common/overloaded.hpp"
+#include "coordinator/store/recovery.hpp"
+#include "serialization/keys.hpp"
 #include "tests/sim/harness/show.hpp"
 
 namespace dorami::sim {
@@ -62,6 +64,13 @@ void Auditor::assigned(const std::string& worker, const std::string& boot, const
     expect(!task.result, "a task that has its outcome is not sent again", attempt);
     expect(assign.checkpoint == task.checkpoint, "an attempt gets its task's stored checkpoint", attempt);
     for (const AttemptRecord* earlier : task.attempts) check_may_follow(*earlier, attempt);
+    if (ledger_.spec_of(id).on_lost == OnLost::fail) {
+      const auto stored = read_record<stored::History>(store_, keys::history(id));
+      expect(stored && stored->holder == fence, "with on_lost fail, a dispatch is stored before it is sent", attempt);
+    } else {
+      expect(attempt.number <= 1 + std::ranges::count_if(task.attempts, &AttemptRecord::began),
+             "only attempts that started are counted", attempt);
+    }
     task.attempts.push_back(&attempt);
   }
 }

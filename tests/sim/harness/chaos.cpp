@@ -34,13 +34,23 @@ void set_up(SimCluster& cluster) {
   for (std::uint32_t jobs = random.from(1, 3); jobs > 0; --jobs) cluster.submit(random_job(cluster));
 }
 
+/// Races are narrow, so half of the moves come just after something has been sent or saved.
+void wait_for_a_moment(SimCluster& cluster, Duration longest) {
+  Random& random = cluster.world.random;
+  if (random.chance(0.5)) return cluster.pass(random.between(longest / 200, longest));
+  const Ledger& ledger = cluster.auditor.ledger();
+  const auto happenings = [&] { return ledger.attempts.size() + ledger.checkpoints.size() + ledger.workers_expired; };
+  cluster.world.run_until([&, before = happenings()] { return happenings() > before; }, longest);
+  cluster.pass(random.between(10us, 200ms));
+}
+
 void storm(SimCluster& cluster) {
   Random& random = cluster.world.random;
   const std::vector<const Move*> faults = draw_deck(random, mishaps());
   const std::vector<const Move*> users = draw_deck(random, requests());
   const Duration longest_gap = random.one_of<Duration>({200ms, 2s, 5s});
-  for (std::uint32_t moves = random.from(5, 30); moves > 0; --moves) {
-    cluster.pass(random.between(longest_gap / 200, longest_gap));
+  for (std::uint32_t moves = random.from(5, 40); moves > 0; --moves) {
+    wait_for_a_moment(cluster, longest_gap);
     const bool by_user = random.chance(0.45);
     const std::vector<const Move*>& deck = by_user ? users : faults;
     if (deck.empty() || (by_user && !cluster.coordinator.responsive())) continue;

@@ -41,6 +41,15 @@ void reset(SimCluster& cluster) {
   }
 }
 
+/// The worker gives up on a link and joins by the next, and only then does the first one's Hello arrive.
+void late_hello(SimCluster& cluster) {
+  WorkerHost& worker = victim(cluster);
+  cluster.excuse(worker, longest);
+  worker.next_hello_delay = 3s + cluster.world.random.up_to(3s);
+  worker.reset_link();
+  cluster.world.after(3s, [&worker] { worker.next_hello_delay = {}; });
+}
+
 void partition(SimCluster& cluster) {
   WorkerHost& worker = victim(cluster);
   cluster.cut_off(worker, outage(cluster));
@@ -132,6 +141,21 @@ void kill_coordinator_in_commit(SimCluster& cluster) {
   kill_coordinator(cluster);
 }
 
+/// A worker is given up, that commit is lost, and the worker is back in time for the restart.
+void kill_coordinator_in_expiry(SimCluster& cluster) {
+  Random& random = cluster.world.random;
+  CoordinatorHost& coordinator = cluster.coordinator;
+  if (!coordinator.responsive()) return;
+  WorkerHost& worker = victim(cluster);
+  cluster.cut_off(worker, 8s, {Way::up});
+  if (!coordinator.disk_full()) cluster.submit(random_job(cluster));
+  const std::uint64_t expired = cluster.auditor.ledger().workers_expired;
+  cluster.world.run_until([&] { return cluster.auditor.ledger().workers_expired > expired; }, 7s);
+  cluster.pass(random.up_to(2 * coordinator.commit_time));
+  worker.route.unblock();
+  if (coordinator.alive()) cluster.crash_coordinator(random.between(1ms, 1s));
+}
+
 void freeze_coordinator(SimCluster& cluster) { cluster.freeze_coordinator(outage(cluster)); }
 
 void slow_commits(SimCluster& cluster) {
@@ -159,6 +183,7 @@ const std::vector<Move>& mishaps() {
   static const std::vector<Move> all{
       {"slow link", 1, slow_link},
       {"reset", 2, reset},
+      {"late Hello", 1, late_hello},
       {"partition", 2, partition},
       {"one-way partition", 1, one_way_partition},
       {"reset and partition", 2, reset_and_partition},
@@ -171,6 +196,7 @@ const std::vector<Move>& mishaps() {
       {"fill a worker's disk", 1, fill_workers_disk},
       {"kill the coordinator", 2, kill_coordinator},
       {"kill the coordinator in a commit", 2, kill_coordinator_in_commit},
+      {"kill the coordinator in an expiry", 1, kill_coordinator_in_expiry},
       {"freeze the coordinator", 1, freeze_coordinator},
       {"slow commits", 2, slow_commits},
       {"fill the coordinator's disk", 1, fill_disk},

@@ -15,6 +15,10 @@ void Route::pass(Way way, Task arrival) {
   arrival();
 }
 
+void Connection::stall(Way way, Duration span) {
+  last_arrival_[number(way)] = std::max(last_arrival_[number(way)], world_.now() + span);
+}
+
 void Connection::send(Way way, Packet packet) {
   TimePoint arrival = world_.now() + route_.rtt / 2 + world_.random.up_to(route_.jitter);
   // TCP and TLS each take a round trip before the WebSocket's request can go.

@@ -55,6 +55,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       : world_(world), route_(route), ends_{&coordinator, &worker} {}
 
   void send(Way way, Packet packet);
+  /// What is sent that way from now on arrives no sooner than this, as when a segment is lost again and again.
+  void stall(Way way, Duration span);
   /// Loses all frames from now on, also those under way, and tells neither end.
   void sever() { severed_ = true; }
 

@@ -88,6 +88,7 @@ void WorkerHost::receive(const Packet& packet) {
   if (packet.kind == Packet::Kind::close) return hang_up();
   if (packet.kind == Packet::Kind::open) {
     open_ = true;
+    connection_->stall(Way::up, std::exchange(next_hello_delay, {}));
     return tell(exec::LinkOpened{});
   }
   for (std::string_view frame = packet.bytes; !frame.empty();) {

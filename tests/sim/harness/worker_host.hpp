@@ -34,6 +34,8 @@ class WorkerHost : public Process, public Endpoint {
   WorkerPlan plan;
   Route route;
   double frame_splits = 0;
+  /// How long its next link holds up its Hello, and all that follows.
+  Duration next_hello_delay{};
   /// Called when it exits of its own accord.
   Task on_exit;
 

@@ -22,7 +22,8 @@ Program random_program(Random& random) {
 
 void choose_tasks(Random& random, const Program& program, const JobSpec& job, StepSpec& step) {
   const bool cheap = program.lasts < 100ms && program.prints < 1000;
-  const std::uint32_t count = random.chance(0.03) ? 0 : random.from(1, cheap ? 16 : 4);
+  const std::uint32_t most = cheap ? random.one_of({16U, 16U, 16U, 16U, 16U, 16U, 16U, 300U}) : 4;
+  const std::uint32_t count = random.chance(0.03) ? 0 : random.from(1, most);
   switch (random.below(3)) {
     case 0:
       step.inputs = InputSlice{job.input_count(), count};
