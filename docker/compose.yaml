@@ -21,7 +21,6 @@ services:
 
   tokens:
     extends: {file: services.yaml, service: tokens}
-    pull_policy: never
     command:
       - |
         share-token worker /var/lib/dorami/worker.token /worker
@@ -30,6 +29,7 @@ services:
     volumes: ["dorami-data:/var/lib/dorami:ro", "worker-token:/worker", "metrics-token:/metrics"]
     depends_on: {coordinator: {condition: service_healthy}}
 
+  # It builds the image of all three links, so the other two wait for it.
   link-us:
     <<: *link
     build:
@@ -48,7 +48,6 @@ services:
 
   link-eu:
     <<: *link
-    pull_policy: never
     command: [--listen, "0.0.0.0:7420", --to, "coordinator:7420", --rtt, "${RTT_EU:-86}"]
     networks: [default, eu]
     depends_on: {link-us: *started}
@@ -60,7 +59,6 @@ services:
 
   link-asia:
     <<: *link
-    pull_policy: never
     command: [--listen, "0.0.0.0:7420", --to, "coordinator:7420", --rtt, "${RTT_ASIA:-182}"]
     networks: [default, asia]
     depends_on: {link-us: *started}

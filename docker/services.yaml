@@ -5,9 +5,14 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   logging: {driver: json-file, options: {max-size: 10m, max-file: "3"}}
 
+# These images are built here, and no registry has them.
+x-ours: &ours
+  <<: *confined
+  pull_policy: never
+
 services:
   coordinator:
-    <<: *confined
+    <<: *ours
     image: ${DORAMI_IMAGE:-dorami:local}
     build:
       context: ..
@@ -25,7 +30,7 @@ services:
 
   # Runs once at each `up`, and hands tokens to the volumes that other services mount.
   tokens:
-    <<: *confined
+    <<: *ours
     restart: "no"
     image: ${DORAMI_IMAGE:-dorami:local}
     entrypoint: [sh, -ec]
@@ -37,7 +42,7 @@ services:
     healthcheck: {disable: true}
 
   worker:
-    <<: *confined
+    <<: *ours
     image: ${DORAMI_WORKER_IMAGE:-dorami:local}
     # The container's id ends the name, and the data folder is the container's own, so replicas share neither.
     entrypoint: [tini, --, sh, -c, 'exec dorami worker --name "$${DORAMI_NAME:-$$DORAMI_REGION}-$$HOSTNAME"']
@@ -50,7 +55,7 @@ services:
     volumes: ["worker-token:/run/dorami:ro"]
 
   delay-proxy:
-    <<: *confined
+    <<: *ours
     image: ${DORAMI_PROXY_IMAGE:-dorami-delay-proxy:local}
     read_only: true
 

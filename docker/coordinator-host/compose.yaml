@@ -9,7 +9,6 @@ services:
 
   tokens:
     extends: {file: ../services.yaml, service: tokens}
-    pull_policy: never
     command:
       - |
         share-token metrics /var/lib/dorami/metrics.token /metrics

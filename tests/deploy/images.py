@@ -1,0 +1,123 @@
+"""The images of one test run. All descend from one base, made from the mirror that this machine's apt uses."""
+
+import functools
+import os
+import platform
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from containers import DOCKER, Project, attempt, run
+
+from harness import BUILD
+
+
+def install(packages):
+    return (
+        "RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "
+        f"{packages} && rm -rf /var/lib/apt/lists/*\n"
+    )
+
+
+def make_package(folder):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+    (package,) = folder.glob("dorami_*.deb")
+    return package
+
+
+def apt_mirror(suite):
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", f"Release: {suite}").split()
+    assert mirrors, f"apt knows no Debian mirror for {suite}: run apt-get update"
+    return mirrors[0]
+
+
+class Images:
+    def __init__(self, name, folder, compose, package):
+        """With a `package`, the product's image holds that, and nothing is compiled."""
+        self.name, self.folder = name, folder
+        self.base = f"{name}:base"
+        self.seconds = {}
+        self._timed("base", self._make_base)
+        # The compiler takes minutes, so tests that need other images go on meanwhile.
+        self._builder = ThreadPoolExecutor(1)
+        make = functools.partial(self._wrap, package) if package else functools.partial(self._compile, compose)
+        self._product = self._builder.submit(self._timed, "product", make)
+
+    @property
+    def product(self):
+        self._product.result()
+        return self._variables["DORAMI_IMAGE"]
+
+    @property
+    def variables(self):
+        """What points the compose files at these images."""
+        return self._variables | {"DORAMI_WORKER_IMAGE": self.product, "PROMETHEUS_IMAGE": self.prometheus}
+
+    @functools.cached_property
+    def prometheus(self):
+        """Has the user, folder and entry point of prom/prometheus."""
+        layout = 'RUN install -d -o nobody /prometheus\nUSER nobody\nWORKDIR /prometheus\nENTRYPOINT ["prometheus"]\n'
+        return self._derive("prometheus", install("prometheus") + layout)
+
+    @functools.cached_property
+    def systemd(self):
+        return self._derive("systemd", install("systemd"))
+
+    def finish(self):
+        self._builder.shutdown()
+
+    def remove(self):
+        """Children inherit the base's label, so this also takes the stages that have no name."""
+        run("docker", "image", "prune", "--all", "--force", f"--filter=label=dorami.test={self.name}")
+
+    @property
+    def _variables(self):
+        return {
+            "DORAMI_BASE_IMAGE": self.base,
+            "DORAMI_IMAGE": f"{self.name}:product",
+            "DORAMI_PROXY_IMAGE": f"{self.name}:delay-proxy",
+        }
+
+    def _timed(self, what, work):
+        start = time.monotonic()
+        work()
+        self.seconds[what] = round(time.monotonic() - start)
+
+    def _make_base(self):
+        if attempt("docker", "image", "inspect", self.base).returncode == 0:
+            return
+        as_root = [] if os.geteuid() == 0 else ["sudo"]
+        suite, root = platform.freedesktop_os_release()["VERSION_CODENAME"], self.folder / "root"
+        run(*as_root, "debootstrap", "--variant=minbase", suite, root, apt_mirror(suite), timeout=1200)
+        # As in Debian's own image, dpkg does not wait for the disk.
+        run(*as_root, "tee", root / "etc/dpkg/dpkg.cfg.d/unsafe-io", input="force-unsafe-io\n")
+        pack = [*as_root, "tar", "-c", "-C", root, "--exclude=*.deb", "--exclude=./var/lib/apt/lists/*", "."]
+        with subprocess.Popen(pack, stdout=subprocess.PIPE) as tar:
+            label = f"--change=LABEL dorami.test={self.name}"
+            run("docker", "import", label, "-", self.base, stdin=tar.stdout, input=None)
+        run(*as_root, "rm", "-rf", "--one-file-system", root)
+
+    def _derive(self, tag, steps, context=None, start=""):
+        image = f"{self.name}:{tag}"
+        context = context or self.folder / tag
+        context.mkdir(exist_ok=True)
+        (context / "Dockerfile").write_text((start or f"FROM {self.base}\n") + steps)
+        run("docker", "build", "--force-rm", "-t", image, context, timeout=900)
+        return image
+
+    def _compile(self, compose):
+        Project(compose, "compose.yaml", **self._variables).run("build", "--force-rm", timeout=3600)
+
+    def _wrap(self, package):
+        """The real Dockerfile's last stage, around what this machine has built."""
+        context = self.folder / "context"
+        (context / "docker").mkdir(parents=True)
+        shutil.copy(DOCKER / "share-token", context / "docker")
+        shutil.copy(package, context / "dorami.deb")
+        shutil.copy(BUILD / "delay_proxy", context)
+        last_stage = (DOCKER / "Dockerfile").read_text().partition(" AS runtime\n")[2]
+        self._derive(
+            "product", last_stage, context, f"FROM {self.base} AS build\nCOPY dorami.deb /\nFROM {self.base}\n"
+        )
+        self._derive("delay-proxy", 'COPY delay_proxy /\nUSER 65534\nENTRYPOINT ["/delay_proxy"]\n', context)
