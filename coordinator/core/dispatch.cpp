@@ -1,6 +1,7 @@
 #include "coordinator/core/dispatch.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <queue>
 
 #include "coordinator/core/attempts.hpp"
@@ -16,7 +17,7 @@ constexpr std::uint64_t pass_budget = 8192;
 constexpr std::uint64_t most_skipped = 64;
 constexpr std::uint64_t longest_run = 1024;
 /// With a large backlog a worker is filled this much further ahead, which lets both ends batch.
-constexpr Duration greatest_depth = 20ms;
+constexpr Duration batching_depth = 20ms;
 
 /// How far one pass has got through one pool's queue.
 struct Cursor {
@@ -54,9 +55,20 @@ std::uint64_t run_limit(const State& state, const Worker& worker, const Need& ne
   if (need.task != nullptr || pool.requirement->at_most_once || !pool.requirement->resources.empty()) return 1;
   const std::uint64_t room = limits::attempts_per_worker - std::min(limits::attempts_per_worker, worker.flights());
   return std::min({longest_run, room, need.step.fresh.front().count, room_under_limits(state, need.step),
-                   1 + static_cast<std::uint64_t>(greatest_depth * worker.slots / duration),
+                   1 + static_cast<std::uint64_t>(batching_depth * worker.slots / duration),
                    1 + need.backlog / (2 * pool.members.size()),
                    1 + MiB / (need.step.job->definition.input_bytes + 1)});
+}
+
+/// How far beyond its forecast to fill a worker. We learn of a run of short tasks a round trip late, and over that time
+/// the forecast is off by about deviation x sqrt(rtt / (duration x slots)); with no cover for that, uneven tasks leave
+/// far slots idle. It shrinks with the backlog, so that a batch's tail is still placed task by task.
+Duration depth_for(const Worker& worker, const Need& need, Duration duration) {
+  const double error =
+      need.step.profile->unevenness() * std::sqrt(seconds(duration) * seconds(worker.rtt) / worker.slots);
+  const double backlog =
+      static_cast<double>(need.backlog) * seconds(duration) / static_cast<double>(need.step.lane->pool->slots);
+  return scaled(1s, std::min(backlog / 8, seconds(batching_depth) + 8 * error));
 }
 
 /// Returns how many it sent.
@@ -66,9 +78,7 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
   const Pool& pool = *step.lane->pool;
   const Duration duration = step.profile->duration_at(worker.pace);
   const bool sure = worker.can_send_behind(*step.profile, duration);
-  const double backlog_seconds =
-      static_cast<double>(need.backlog) * seconds(duration) / static_cast<double>(pool.slots);
-  worker.depth = sure ? scaled(1s, std::min(backlog_seconds / 8, seconds(greatest_depth))) : Duration{};
+  worker.depth = sure ? depth_for(worker, need, duration) : Duration{};
 
   const std::uint64_t most = std::min(choice.most, run_limit(state, worker, need, duration));
   const std::int32_t boost = need.level - step.priority();

@@ -72,6 +72,7 @@ void Profile::add_success(WorkerId worker, Pace& pace, Duration took, std::uint6
   ++samples_;
   const double weight = std::max(1 / static_cast<double>(samples_), 0.05);
   mean_us_ += (micros / pace.slowness() - mean_us_) * weight;
+  deviation_us_ += (std::abs(micros / pace.slowness() - mean_us_) - deviation_us_) * weight;
   mean_log_ += (logarithm - pace.log_slowness() - mean_log_) * weight;
   bytes_ += (static_cast<double>(bytes) - bytes_) * weight;
   failures_per_success_ += (failures_before - failures_per_success_) * weight;

@@ -73,6 +73,8 @@ class Profile {
   [[nodiscard]] bool is_known() const { return samples_ > 0; }
   /// With no success yet, a guess that is long beside any round trip, so that a first batch spreads out.
   [[nodiscard]] Duration duration_at(const Pace& pace) const;
+  /// The mean distance of a duration from the usual one, as a share of the usual one.
+  [[nodiscard]] double unevenness() const { return deviation_us_ / mean_us_; }
   [[nodiscard]] std::uint64_t output_bytes() const { return static_cast<std::uint64_t>(bytes_); }
   [[nodiscard]] TimePoint last_success() const { return last_success_; }
   /// The number of failures in a row that its ordinary failure rate does not explain.
@@ -82,6 +84,7 @@ class Profile {
   std::uint64_t key_;
   std::uint64_t samples_ = 0;
   double mean_us_ = 1e6;
+  double deviation_us_ = 0;
   double mean_log_ = 0;
   double bytes_ = 0;
   double failures_per_success_ = 0;

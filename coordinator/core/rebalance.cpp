@@ -31,7 +31,7 @@ void unload(State& state, Worker& holder) {
   for (const auto& [fence, flight] : holder.queued | std::views::reverse) {
     if (flight.is_leaving()) continue;
     // One that is due would start before the recall arrived.
-    if (flight.started_at <= state.now + holder.margin() + holder.depth) break;
+    if (flight.started_at <= state.now + holder.margin()) break;
     if (room_elsewhere(state, holder, flight) <= wanted.size()) break;
     wanted.insert(fence);
   }

@@ -61,6 +61,11 @@ TEST_CASE("a long link does not starve its worker") {
   CHECK(busy_share(cluster.run(step().lasting(50ms).tasks(6000)), 32) > 0.9);
 }
 
+TEST_CASE("uneven tasks don't leave a far worker's slots idle") {
+  SimCluster cluster{worker("far").rtt(200ms).slots(4)};
+  CHECK(busy_share(cluster.run(step().lasting(1ms, 400ms).tasks(1000)), 4) > 0.97);
+}
+
 TEST_CASE("tiny tasks far away are sent by the thousand") {
   SimCluster cluster{worker("far").rtt(200ms).slots(4)};
   cluster.warm_up(step().lasting(200us));
