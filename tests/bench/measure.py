@@ -45,7 +45,8 @@ def report(what, value, target=None, at_least=False):
     if target is not None:
         met = value >= target if at_least else value <= target
         verdict = f"  (target {'>=' if at_least else '<='} {target:.4g}: {'met' if met else 'MISSED'})"
-    print(f"{what}: {value:,.{0 if value >= 1000 else 3}f}{verdict}", flush=True)
+    decimals = 0 if value >= 1000 or value == int(value) else 3
+    print(f"{what}: {value:,.{decimals}f}{verdict}", flush=True)
 
 
 class Submitter:

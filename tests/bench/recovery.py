@@ -1,4 +1,4 @@
-"""How soon a lost worker's task runs elsewhere, and what a long outage of the coordinator costs. Defaults throughout."""
+"""How soon a lost worker's task runs elsewhere, and what a long outage of the coordinator costs, with defaults."""
 
 import time
 
