@@ -59,6 +59,7 @@ dorami_part(dorami_client client USES dorami_serialization dorami_net PRIVATE ya
 dorami_part(dorami_cli client/cli USES dorami_client PRIVATE dorami_server dorami_worker CLI11::CLI11 yaml-cpp)
 add_executable(dorami client/cli/main/main.cpp)
 target_link_libraries(dorami PRIVATE dorami_cli)
+include(cmake/Sdk.cmake)
 include(cmake/Packaging.cmake)
 
 if(DORAMI_TESTS)

@@ -1,0 +1,3 @@
+#pragma once
+#include "dorami/client.hpp"
+#include "dorami/task.hpp"
