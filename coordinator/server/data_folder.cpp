@@ -54,9 +54,11 @@ DataFolder::DataFolder(const Path& data, const std::vector<std::string>& names)
 
 }  // namespace server
 
-void init_data_folder(const Path& data, const std::vector<std::string>& san) {
+void init_data_folder(const Path& data, const std::vector<std::string>& san, const std::string&) {
   const server::DataFolder folder(data, san);
 }
+
+void copy_store(const std::string&, const std::string&) { throw Error(Fault::internal, "not built yet"); }
 
 void restore_data_folder(const Path& backup, const Path& data) {
   const Fd lock = lock_data_folder(data);
