@@ -14,6 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DORAMI_BUILD", ROOT / "build/release"))
 DORAMI = str(BUILD / "dorami")
+# A sanitizer keeps freed memory for a while.
+IS_SANITIZED = BUILD.name in ("asan", "tsan")
 PATIENCE = int(os.environ.get("DORAMI_TEST_PATIENCE", 90))
 CRASH = re.compile(r"Sanitizer|runtime error:|invariant|terminate called")
 
@@ -58,6 +60,9 @@ class Server:
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
+
+    def peak_mib(self):
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
     def exit_code(self):
         return self.process.wait(PATIENCE)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import DORAMI, PATIENCE, lines, until
+from harness import DORAMI, IS_SANITIZED, PATIENCE, lines, until
 
 
 def test_up_needs_no_settings(bare):
@@ -69,19 +69,13 @@ def test_a_long_list_goes_up_in_parts_and_comes_back_in_order(cluster):
 
 
 def test_large_output_is_whole_and_never_held_in_memory(cluster):
-    def peak_mib(server):
-        status = open(f"/proc/{server.process.pid}/status").read()  # noqa: SIM115
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
     big = cluster.folder / "big"
     subprocess.run(f"head -c 120000000 /dev/urandom > {big}", shell=True, check=True)
-    before = peak_mib(cluster.one)
+    before = cluster.one.peak_mib()
     output = cluster.cli("run", "--", "cat", big).stdout
     assert hashlib.sha256(output).digest() == hashlib.sha256(big.read_bytes()).digest()
     assert cluster.cli("results", "last").stdout == output
-    # A sanitizer keeps freed memory for a while.
-    if "san" not in DORAMI:
-        assert peak_mib(cluster.one) - before < 60
+    assert IS_SANITIZED or cluster.one.peak_mib() - before < 60
 
 
 def test_output_past_its_limit_fails_the_task(cluster):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import lines, until
+from harness import IS_SANITIZED, lines, until
 
 
 @contextlib.contextmanager
@@ -104,17 +104,32 @@ def test_retain_removes_only_jobs_that_have_ended(bare):
 
 
 def test_removed_jobs_give_their_space_back(cluster):
-    def stored():
+    def records_of_jobs():
         with contextlib.closing(sqlite3.connect(f"file:{cluster.data}/store.db?mode=ro", uri=True)) as database:
-            return database.execute("SELECT count(*) FROM records").fetchone()[0]
+            return [key for (key,) in database.execute("SELECT key FROM records") if key[:1] in b"ajs"]
 
-    records, sizes = stored(), []
+    sizes = []
     for _ in range(6):
         cluster.cli("map", "--range", "1..300", "--", "sh", "-c", "head -c 30000 /dev/zero")
+        assert records_of_jobs()
         cluster.cli("rm", "last")
-        until(lambda: stored() <= records, "the job's records to go")
+        until(lambda: not records_of_jobs(), "the job's records to go")
         sizes.append(cluster.metric("dorami_store_size_bytes"))
     assert sizes[-1] < 1.3 * max(sizes[:2])
+
+
+def test_a_million_queued_tasks_cost_a_restart_no_memory(empty):
+    idle = empty.coordinator.peak_mib()
+    listed = b"".join(b"%039d\n" % n for n in range(1_000_000))
+    job = empty.detach("map", "--", "echo", stdin=listed)
+    empty.restart()
+    assert empty.count(job, "waiting") == 1_000_000
+    empty.worker("w", slots=1)
+    until(lambda: empty.count(job, "succeeded"))
+    empty.cli("pause", job)
+    assert empty.results(job)[0]["output"] == "0" * 39 + "\n"
+    # The inputs take 38 MiB.
+    assert IS_SANITIZED or empty.coordinator.peak_mib() - idle < 25
 
 
 def test_a_backup_of_a_live_cluster_restores_and_finishes_its_job(cluster):
