@@ -11,21 +11,19 @@
 namespace dorami {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 std::string_view without_extension(std::string_view path) {
   const std::size_t last = path.find_last_of("/.");
-  return last != npos && path[last] == '.' ? path.substr(0, last) : path;
+  return last != std::string_view::npos && path[last] == '.' ? path.substr(0, last) : path;
 }
 
 /// As dirname(1).
 std::string_view folder_of(std::string_view path) {
   const std::size_t name_end = path.find_last_not_of('/');
-  if (name_end == npos) return path.empty() ? "." : "/";
+  if (name_end == std::string_view::npos) return path.empty() ? "." : "/";
   const std::size_t slash = path.rfind('/', name_end);
-  if (slash == npos) return ".";
+  if (slash == std::string_view::npos) return ".";
   const std::size_t end = path.find_last_not_of('/', slash);
-  return end == npos ? "/" : path.substr(0, end + 1);
+  return end == std::string_view::npos ? "/" : path.substr(0, end + 1);
 }
 
 std::string_view own_port(std::string_view scheme) {
@@ -57,7 +55,7 @@ std::string host_of(std::string_view url) {
 /// One end of "1..100", or of "7".
 std::optional<std::string> end_of(std::string_view numbers, std::string_view which) {
   const std::size_t dots = numbers.find("..");
-  if (dots != npos) numbers = which == "lo" ? numbers.substr(0, dots) : numbers.substr(dots + 2);
+  if (dots != std::string_view::npos) numbers = which == "lo" ? numbers.substr(0, dots) : numbers.substr(dots + 2);
   if (!parse_integer<std::int64_t>(numbers)) return std::nullopt;
   return std::string(numbers);
 }
