@@ -17,10 +17,15 @@ endfunction()
 dorami_suite(test_formats unit/formats dorami_serialization)
 dorami_suite(test_net unit/net dorami_net OpenSSL::SSL)
 dorami_suite(test_store unit/store dorami_store SQLite::SQLite3)
+dorami_suite(test_server unit/server dorami_server)
 dorami_suite(test_worker unit/worker dorami_worker)
 dorami_suite(test_client unit/client dorami_client)
 
 add_executable(delay_proxy support/delay_proxy.cpp)
+add_library(shifted_calendar MODULE support/shifted_calendar.cpp)
+set_target_properties(shifted_calendar PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+# It runs before a sanitizer has started.
+target_compile_options(shifted_calendar PRIVATE -fno-sanitize=all)
 
 # A library, so that the simulator is optimised like the code that it drives.
 dorami_part(dorami_sim tests/sim/harness USES dorami_core dorami_store dorami_executor)

@@ -19,20 +19,19 @@ Error disk_is_full() {
 
 }  // namespace
 
-Engine::Engine(net::Loop& loop, Store& store, Duration worker_timeout,
-               std::function<void(const std::vector<JobId>&)> on_commit)
+Engine::Engine(net::Loop& loop, Store& store, Duration worker_timeout, Events events)
     : loop_(loop),
       store_(store),
-      on_commit_(std::move(on_commit)),
+      events_(std::move(events)),
       settings_{worker_timeout, !store.regain_room()},
       payloads_(store.reader()),
       links_({.frame = [this](core::LinkId link, std::string_view frame) { core().frame(link, frame); },
               .closed = [this](core::LinkId link) { core().link_closed(link); }}),
       wake_(loop, [this] { request_pump(); }),
       probe_(loop, [this] { probe_store(); }),
-      storage_(loop) {
-  start_core();
-}
+      storage_(loop) {}
+
+void Engine::start() { start_core(); }
 
 void Engine::start_core() {
   // Workers send again whatever was not acknowledged, on their next link.
@@ -42,6 +41,7 @@ void Engine::start_core() {
   if (!snapshot.jobs.empty()) log::info("resuming {} unfinished jobs", snapshot.jobs.size());
   core_ = std::make_unique<core::Core>(settings_, std::move(snapshot), moment());
   failure_.reset();
+  events_.started();
   if (settings_.disk_full) {
     log::error("{}", disk_is_full().what());
     probe_.set(net::now() + probe_interval);
@@ -159,7 +159,7 @@ void Engine::end_commit(const std::vector<JobId>& jobs) {
   // Tasks go out before answers do, which takes the answer's cost off a job's latency.
   wake_.set(core_->advance());
   perform(core_->effects());
-  on_commit_(jobs);
+  events_.committed(jobs);
   for (const Outcome& outcome : round.outcomes) outcome(std::nullopt);
   if (core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty() || room_is_back_) request_pump();
 }

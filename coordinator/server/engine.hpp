@@ -18,9 +18,16 @@ namespace dorami::server {
 /// during one commit goes in the next, so a lone task waits for nothing and under load thousands share one fsync.
 class Engine {
  public:
-  /// `on_commit` learns which jobs each commit changed.
-  Engine(net::Loop& loop, Store& store, Duration worker_timeout,
-         std::function<void(const std::vector<JobId>&)> on_commit);
+  struct Events {
+    /// There is a new core, made from the store.
+    std::function<void()> started;
+    /// With the jobs that the commit changed.
+    std::function<void(const std::vector<JobId>&)> committed;
+  };
+
+  Engine(net::Loop& loop, Store& store, Duration worker_timeout, Events events);
+  /// Call it once, when all is ready for the events.
+  void start();
 
   /// To tell the core something. Throws an Error while the store can't be written.
   core::Core& core();
@@ -59,7 +66,7 @@ class Engine {
 
   net::Loop& loop_;
   Store& store_;
-  std::function<void(const std::vector<JobId>&)> on_commit_;
+  Events events_;
   core::Settings settings_;
   Metrics metrics_;
   Payloads payloads_;

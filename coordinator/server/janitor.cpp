@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/store/removal.hpp"
+#include "coordinator/store/schedules.hpp"
 #include "serialization/codec.hpp"
 #include "serialization/keys.hpp"
 
@@ -49,13 +50,28 @@ bool Janitor::erase_drafts(WallTime now, WallTime& due) {
       due = std::min(due, std::max(expires_at, now + retry_wait));
       return true;
     }
-    // Once part of an upload is gone it stays expired, even if the calendar is set back.
-    Batch batch{Put{keys::draft(id), encode(stored::Draft{})}};
-    spent += erase_draft_slice(reader_, batch, id, slice - spent);
-    engine_.write(std::move(batch), keys::job(id));
+    spent += erase_draft(id, slice - spent);
     return spent < slice;
   });
   return spent > 0;
+}
+
+std::uint64_t Janitor::erase_draft(JobId id, std::uint64_t budget) {
+  if (is_held(reader_, id)) {
+    // It is a schedule's model, and whoever lets go of it next makes it a draft again.
+    engine_.write({Erase{keys::only(keys::draft(id))}}, keys::job(id));
+    return 1;
+  }
+  if (const JobId model = bundle_owner(reader_, id); model != id) {
+    Batch release;
+    release_model(release, model, id);
+    engine_.write(std::move(release), keys::job(model));
+  }
+  // Once part of an upload is gone it stays expired, even if the calendar is set back.
+  Batch batch{Put{keys::draft(id), encode(stored::Draft{})}};
+  const std::uint64_t spent = erase_draft_slice(reader_, batch, id, budget);
+  engine_.write(std::move(batch), keys::job(id));
+  return spent;
 }
 
 bool Janitor::remove_old_jobs(WallTime now, WallTime& due) {

@@ -19,6 +19,8 @@ class Janitor {
   /// Each returns whether it wrote anything, and otherwise lowers `due`.
   bool erase_drafts(WallTime now, WallTime& due);
   bool remove_old_jobs(WallTime now, WallTime& due);
+  /// Returns how many records it erased.
+  std::uint64_t erase_draft(JobId id, std::uint64_t budget);
 
   Engine& engine_;
   Reader& reader_;

@@ -87,7 +87,8 @@ void get_job(Services& services, const Call& call) {
 
 void get_results(Services& services, const Call& call) {
   ResultQuery query{.limit = call.page_size(), .in_order = call.duration("wait").has_value()};
-  if (auto states = call.choices<TaskState>("state")) query.states = std::move(*states);
+  query.states = call.choices<TaskState>("state").value_or(
+      std::set{TaskState::succeeded, TaskState::failed, TaskState::cancelled, TaskState::skipped});
   if (query.states.contains(TaskState::waiting) || query.states.contains(TaskState::running)) {
     throw Error(Fault::bad_input, "a task that is waiting or running has no result to list", "state");
   }
@@ -107,7 +108,8 @@ void get_feed(Services& services, const Call& call) {
 }
 
 void get_stream(Services& services, const Call& call) {
-  const Stream which = call.segment(6) == "output" ? Stream::output : Stream::log;
+  Stream which{};
+  boost::describe::enum_from_string(call.segment(6).c_str(), which);
   StoredStream stream = services.history.stream(call.id(), call.segment(4) + '/' + call.segment(5), which);
   call.respond({.headers = {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
                 .more = [&reader = services.store.reader(), stream = std::move(stream),

@@ -9,11 +9,19 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
       data(std::move(folder)),
       history(store.reader()),
       watchers(loop),
-      engine(loop, store, worker_timeout, [this](const std::vector<JobId>& jobs) { watchers.wake(jobs); }),
+      engine(loop, store, worker_timeout,
+             {.started = [this] { scheduler.load(); },
+              .committed =
+                  [this](const std::vector<JobId>& jobs) {
+                    watchers.wake(jobs);
+                    scheduler.wake(jobs);
+                  }}),
       janitor(loop, engine, store.reader(), retain),
+      scheduler(loop, engine, store.reader()),
       token_expiry(loop, [this] { enforce_token_expiry(); }),
       parser(loop),
       copier(loop) {
+  engine.start();
   enforce_token_expiry();
 }
 

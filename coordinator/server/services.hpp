@@ -3,6 +3,7 @@
 #include "coordinator/server/call.hpp"
 #include "coordinator/server/engine.hpp"
 #include "coordinator/server/janitor.hpp"
+#include "coordinator/server/scheduler.hpp"
 #include "coordinator/server/watchers.hpp"
 #include "coordinator/store/job_history.hpp"
 
@@ -22,6 +23,7 @@ struct Services {
   Watchers watchers;
   Engine engine;
   Janitor janitor;
+  Scheduler scheduler;
   net::Timer token_expiry;
   /// For large requests, and for backups, which would hold the event loop up.
   Background parser;
@@ -32,6 +34,7 @@ using Route = void (*)(Services&, const Call&);
 
 // submit_routes.cpp
 void submit_job(Services& services, const Call& call);
+void put_schedule(Services& services, const Call& call);
 void start_upload(Services& services, const Call& call);
 void upload_inputs(Services& services, const Call& call);
 void upload_files(Services& services, const Call& call);
@@ -48,6 +51,15 @@ void pause_job(Services& services, const Call& call);
 void resume_job(Services& services, const Call& call);
 void retry_job(Services& services, const Call& call);
 void delete_job(Services& services, const Call& call);
+
+// schedule_routes.cpp
+void answer_with_schedule(Services& services, const Call& call, const std::string& name);
+void get_schedule(Services& services, const Call& call);
+void list_schedules(Services& services, const Call& call);
+void pause_schedule(Services& services, const Call& call);
+void resume_schedule(Services& services, const Call& call);
+void trigger_schedule(Services& services, const Call& call);
+void delete_schedule(Services& services, const Call& call);
 
 // cluster_routes.cpp
 void get_health(Services& services, const Call& call);

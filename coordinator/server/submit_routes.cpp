@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "common/cron.hpp"
 #include "common/digest.hpp"
 #include "coordinator/server/services.hpp"
 #include "coordinator/store/recovery.hpp"
@@ -17,9 +18,10 @@ constexpr std::uint64_t last_position = std::uint64_t{1} << 50;
 
 struct Order {
   Submission submission;
-  std::string idempotency_key;
-  std::string body_sha256;
+  Idempotency idempotency;
   bool wait = false;
+  /// The name in the path of a PUT.
+  std::optional<std::string> schedule_name;
 };
 
 void answer_submit(Services& services, const Call& call, JobId job, bool wait) {
@@ -43,27 +45,17 @@ void require_upload(Reader& reader, JobId id) {
               fmt::format("there is no upload {}: it has expired, or a job has taken it", to_string(id)), "upload");
 }
 
-void place(Services& services, const Call& call, const std::shared_ptr<Order>& order) {
-  Engine& engine = services.engine;
-  Reader& reader = services.store.reader();
-  Submission& submission = order->submission;
-  const std::string receipt_key = keys::receipt(order->idempotency_key);
-  const bool has_key = !order->idempotency_key.empty();
-  if ((has_key && engine.is_pending(receipt_key)) ||
-      (submission.upload && engine.is_pending(keys::job(*submission.upload)))) {
-    return engine.after_commit(call.then([&services, order](const Call& again) { place(services, again, order); }));
-  }
-  if (const auto receipt = has_key ? read_record<stored::Receipt>(reader, receipt_key) : std::nullopt) {
-    if (receipt->body_sha256 != order->body_sha256) {
-      throw Error(Fault::conflict,
-                  fmt::format("this Idempotency-Key made job {}, from another body", to_string(receipt->job)),
-                  "Idempotency-Key");
-    }
-    return answer_submit(services, call, receipt->job, order->wait);
-  }
+/// A job's id and definition, with the writes that give it its inputs and its upload.
+struct Contents {
+  JobId job{};
+  stored::Definition definition;
+  Batch batch;
+};
 
-  engine.require_room();
-  const JobId job = submission.upload ? *submission.upload : engine.core().new_job_id();
+Contents take_contents(Services& services, Submission& submission) {
+  Reader& reader = services.store.reader();
+  services.engine.require_room();
+  const JobId job = submission.upload ? *submission.upload : services.engine.core().new_job_id();
   stored::Definition definition{std::move(submission.spec)};
   const std::uint64_t listed = submission.inputs.empty() ? 0 : definition.spec.input_count();
   Batch batch;
@@ -75,11 +67,69 @@ void place(Services& services, const Call& call, const std::shared_ptr<Order>& o
     if (listed == 0) definition.input_bytes = typical_input_size(reader, job);
     batch.emplace_back(Erase{keys::only(keys::draft(job))});
   }
-  if (auto error = engine.core().submit(job, std::move(definition), order->idempotency_key)) throw Error(*error);
-  engine.write(std::move(batch), keys::job(job));
-  if (has_key) engine.write({Put{receipt_key, encode(stored::Receipt{job, order->body_sha256})}}, receipt_key);
-  engine.after_commit(
-      call.then([&services, job, wait = order->wait](const Call& done) { answer_submit(services, done, job, wait); }));
+  return {job, std::move(definition), std::move(batch)};
+}
+
+void place_job(Services& services, const Call& call, Order& order) {
+  if (const auto earlier = order.idempotency.earlier_job(services.store.reader())) {
+    return answer_submit(services, call, *earlier, order.wait);
+  }
+  Contents contents = take_contents(services, order.submission);
+  fill_dates(contents.definition.spec, date_in("UTC", net::wall_now()));
+  order.idempotency.submit(services.engine, contents.job, std::move(contents.definition));
+  services.engine.write(std::move(contents.batch), keys::job(contents.job));
+  services.engine.after_commit(call.then([&services, job = contents.job, wait = order.wait](const Call& done) {
+    answer_submit(services, done, job, wait);
+  }));
+}
+
+void place_schedule(Services& services, const Call& call, Order& order) {
+  const std::string name = order.submission.spec.name;
+  if (!order.submission.schedule) throw Error(Fault::bad_input, "schedule: is needed by this route", "schedule");
+  if (order.schedule_name.value_or(name) != name) {
+    throw Error(Fault::bad_input, fmt::format("name: is {}, and the path says {}", name, *order.schedule_name), "name");
+  }
+  if (order.wait) throw Error(Fault::bad_input, "a job with a schedule never ends, so it can't be waited for", "wait");
+  // The same request again changes nothing. Its upload would be gone by now.
+  const stored::Schedule* present = services.scheduler.find(name);
+  if (present == nullptr || present->body_sha256 != order.idempotency.body_sha256) {
+    services.scheduler.require_room_for(name);
+    Contents model = take_contents(services, order.submission);
+    model.batch.emplace_back(Put{keys::definition(model.job), encode(model.definition)});
+    services.engine.write(std::move(model.batch), keys::job(model.job));
+    services.scheduler.put({name, *order.submission.schedule, model.job, order.idempotency.body_sha256});
+  }
+  services.engine.after_commit(call.then([&services, name](const Call& done) {
+    services.janitor.wake();
+    answer_with_schedule(services, done, name);
+  }));
+}
+
+void place(Services& services, const Call& call, const std::shared_ptr<Order>& order) {
+  Engine& engine = services.engine;
+  const Submission& submission = order->submission;
+  if (order->idempotency.is_pending(engine) ||
+      (submission.upload && engine.is_pending(keys::job(*submission.upload)))) {
+    return engine.after_commit(call.then([&services, order](const Call& again) { place(services, again, order); }));
+  }
+  if (submission.schedule || order->schedule_name) return place_schedule(services, call, *order);
+  place_job(services, call, *order);
+}
+
+void parse_and_place(Services& services, const Call& call, Order asked) {
+  const auto order = std::make_shared<Order>(std::move(asked));
+  const bool is_small = call.request().body.size() <= small_body;
+  auto parse = [order, body = std::move(call.request().body)] {
+    order->submission = parse_submission(body);
+    if (!order->idempotency.key.empty() || order->submission.schedule)
+      order->idempotency.body_sha256 = sha256_hex(body);
+  };
+  if (!is_small) {
+    return services.parser.run(std::move(parse),
+                               call.then([&services, order](const Call& parsed) { place(services, parsed, order); }));
+  }
+  parse();
+  place(services, call, order);
 }
 
 using WritePart = void (*)(Batch&, JobId, std::uint64_t, std::string_view);
@@ -106,27 +156,11 @@ void upload_part(Services& services, const Call& call, WritePart write_part) {
 }  // namespace
 
 void submit_job(Services& services, const Call& call) {
-  const auto order = std::make_shared<Order>();
-  order->wait = call.flag("wait");
-  net::Request& request = call.request();
-  if (const auto key = request.headers.find("idempotency-key"); key != request.headers.end()) {
-    order->idempotency_key = key->second;
-    if (key->second.empty() || key->second.size() > limits::name) {
-      throw Error(Fault::bad_input, fmt::format("an Idempotency-Key has 1 to {} bytes", limits::name),
-                  "Idempotency-Key");
-    }
-  }
-  const bool is_small = request.body.size() <= small_body;
-  auto parse = [order, body = std::move(request.body)] {
-    order->submission = parse_submission(body);
-    if (!order->idempotency_key.empty()) order->body_sha256 = sha256_hex(body);
-  };
-  if (!is_small) {
-    return services.parser.run(std::move(parse),
-                               call.then([&services, order](const Call& parsed) { place(services, parsed, order); }));
-  }
-  parse();
-  place(services, call, order);
+  parse_and_place(services, call, {.idempotency = {idempotency_key_of(call)}, .wait = call.flag("wait")});
+}
+
+void put_schedule(Services& services, const Call& call) {
+  parse_and_place(services, call, {.schedule_name = call.segment(2)});
 }
 
 void start_upload(Services& services, const Call& call) {

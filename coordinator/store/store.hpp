@@ -6,14 +6,19 @@
 #include <string_view>
 
 #include "common/files.hpp"
+#include "common/units.hpp"
 #include "serialization/batch.hpp"
 
 namespace dorami {
 
 enum class Order : std::uint8_t { ascending, descending };
 
+/// Every key starts with a letter.
+inline KeyRange all_keys() { return {"", std::string(8, '\xff')}; }
+
 /// Reads committed records, from one thread. Calls may nest. A record that is corrupt throws an Error of
-/// Fault::damaged that names the store.
+/// Fault::damaged that names the store. A shared store that is out of reach, or that this process no longer leads,
+/// throws one of Fault::unavailable.
 class Reader {
  public:
   /// Returns false to stop. The views last until it returns.
@@ -32,11 +37,25 @@ class Store {
  public:
   virtual ~Store() = default;
 
+  /// For the storage thread, before the first read or commit and again after a failure. False while another process
+  /// leads; ask again soon. Once it is true, no earlier commit of any process can still take effect, and `reader` sees
+  /// what a restart would see.
+  virtual bool take_lead() {
+    commit({});
+    return true;
+  }
+  /// From any thread. No other process leads before this time. It moves on for as long as all is well.
+  [[nodiscard]] virtual TimePoint leads_until() const { return never; }
+  /// Whether other processes may lead. A store that is not shared can be used with no `take_lead`.
+  [[nodiscard]] virtual bool is_shared() const { return false; }
+  /// Reads one record with no need to lead. For the storage thread if the store is shared, and otherwise as `reader`.
+  virtual std::optional<std::string> peek(std::string_view key) { return reader().get(key); }
+
   /// For the event loop. It sees every commit that has returned, and never waits for one that has not.
   virtual Reader& reader() = 0;
 
   /// For the storage thread. Returns once the batch would survive a power cut. After an Error the outcome is unknown,
-  /// but it is settled: what `reader` sees after the next successful commit is what a restart would see. When the
+  /// but it is settled: what `reader` sees after the next `take_lead` is what a restart would see. When the
   /// Error is Fault::full, the store has given up a reserve of space, so that small commits and erasures still fit.
   virtual void commit(const Batch& batch) = 0;
 
