@@ -63,7 +63,11 @@ void Attempt::take_reply(std::string_view line) {
 
 void Attempt::print(std::string_view bytes) {
   printed += bytes;
-  if (bytes.find('\n') != std::string_view::npos || printed.size() >= limits::piece) flush_printed();
+  if (printed.size() >= limits::piece) return flush_printed();
+  if (bytes.find('\n') == std::string_view::npos) return;
+  const std::size_t whole = printed.rfind('\n') + 1;
+  send_log(*this, std::string_view(printed).substr(0, whole));
+  printed.erase(0, whole);
 }
 
 void Attempt::flush_printed() {

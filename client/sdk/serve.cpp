@@ -110,9 +110,11 @@ class Server {
 
   void deliver(std::uint64_t id, std::string_view line, std::unique_lock<std::mutex>& lock) {
     const auto running = std::ranges::find(running_, id, [](const Attempt* attempt) { return attempt->task.id; });
-    if (!json::member(line, "cancel")) {
+    const bool is_cancel = json::member(line, "cancel").has_value();
+    if (!is_cancel && !json::member(line, "recall")) {
       if (running != running_.end()) (*running)->take_reply(line);
     } else if (running != running_.end()) {
+      if (!is_cancel) return;
       // The task's own stop callbacks run here, and may take their time.
       std::stop_source stop = (*running)->stop;
       lock.unlock();

@@ -14,10 +14,13 @@ from . import _loading, _tls
 from ._access import Access, Token, Url
 from ._errors import AccessError, Error, Refused, Unavailable
 
-# Until a coordinator has answered once: just enough for one that was started a moment ago.
+# While there is no sign of a coordinator: just enough for one that was started a moment ago.
 _FIRST_CONTACT = 1.5
 _FIRST_SILENCE = 5.0
 _SILENCE = 30.0
+# With several URLs, how long a poll is held and then how long it may be late. A frozen leader says nothing, and only
+# that silence tells that another has taken over.
+_FAILOVER = 3.0
 _SLOW_LINK_BYTES_PER_SECOND = 50_000
 _LONGEST_PAUSE = 0.5
 
@@ -40,14 +43,14 @@ class _Connection(http.client.HTTPConnection):
         self.url, self.token = url, token
 
     def connect(self) -> None:
-        self.sock = _tls.connect(self.url, self.token.fingerprint, _FIRST_SILENCE)
+        if self.sock is None:
+            self.sock = _tls.connect(self.url, self.token.fingerprint, _FIRST_SILENCE)
 
     def __del__(self) -> None:
         self.close()
 
     def exchange(self, request: Request, silence: float) -> tuple[int, bytes]:
-        if self.sock is None:
-            self.connect()
+        self.connect()
         self.sock.settimeout(silence)
         headers = {"Authorization": f"Bearer {self.token.text}", **request.headers}
         self.request(request.method, request.target, request.body or None, headers)
@@ -73,7 +76,8 @@ class Api:
     def __init__(self, access: Access, outage: float) -> None:
         self._access = access
         self._outage = outage
-        self._reached = False
+        # A coordinator has said something, if only 503 as a standby does, or may have taken a change.
+        self._sighted = False
         self._url_index = 0
         self._url_count = 1
         # One idle connection for each thread.
@@ -90,21 +94,25 @@ class Api:
     def _try_once(self, request: Request) -> bytes:
         # Taken out while in use, so that one left in mid-answer, as by Ctrl-C, is never used again.
         connection = vars(self._idle).pop("connection", None) or self._connect()
-        silence = _SILENCE if self._reached else _FIRST_SILENCE
+        silence = _SILENCE if self._sighted else _FIRST_SILENCE
+        if request.wait and self._url_count > 1:
+            silence = _FAILOVER
         if request.deadline is not None:
             silence = min(silence, max(request.deadline - time.monotonic(), 0) + 2)
         silence += request.wait + len(request.body) / _SLOW_LINK_BYTES_PER_SECOND
         try:
+            connection.connect()
+            self._sighted |= request.method != "GET"
             status, body = connection.exchange(request, silence)
-            if status == 401 and self._reached:
+            if status == 401:
                 # The token may have been rotated, and its file with it.
                 connection = self._connect()
                 status, body = connection.exchange(request, silence)
         except (OSError, http.client.HTTPException) as error:
             raise Unavailable(f"can't reach {connection.url}: {error}") from None
+        self._sighted = True
         if status // 100 != 2:
             raise _refusal(status, body)
-        self._reached = True
         self._idle.connection = connection
         return body
 
@@ -121,28 +129,27 @@ class Api:
 
     def send(self, request: Request) -> bytes:
         _loading.stop_if_loading()
-        deadline = request.deadline if self._reached else time.monotonic() + _FIRST_CONTACT
-        pause = 0.01
+        began, deadline, pause = time.monotonic(), request.deadline, 0.01
         while True:
             try:
                 return self._try_each_url(request)
             except Unavailable as error:
                 deadline = deadline or time.monotonic() + self._outage
-                if time.monotonic() >= deadline:
-                    if self._reached or self._access.urls:
+                if time.monotonic() >= (deadline if self._sighted else began + _FIRST_CONTACT):
+                    if self._sighted or self._access.urls:
                         raise
                     raise Unavailable(f"{error}. Start one with `dorami up`, or give Client a url") from None
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def call(self, method: str, target: str, deadline: float | None = None) -> Any:
-        return json.loads(self.send(Request(method, target, deadline=deadline)) or "null")
+    def call(self, method: str, target: str, body: bytes = b"", deadline: float | None = None) -> Any:
+        return json.loads(self.send(Request(method, target, body, deadline=deadline)) or "null")
 
     def get_bytes(self, target: str) -> bytes:
         return self.send(Request("GET", target))
 
     def poll(self, target: str, deadline: float = math.inf) -> Any:
         """A GET that the coordinator may hold until it has news. It rides out any outage until `deadline`."""
-        wait = min(_SILENCE, max(deadline - time.monotonic(), 0))
+        wait = min(_FAILOVER if self._url_count > 1 else _SILENCE, max(deadline - time.monotonic(), 0))
         target += f"{'&' if '?' in target else '?'}wait={math.ceil(wait * 1000)}ms"
         return json.loads(self.send(Request("GET", target, wait=wait, deadline=deadline)))

@@ -103,8 +103,12 @@ class BaseContext:
         """Sends whole lines, since `print` writes each word apart."""
         if self._ended:
             return
-        self._unlogged += data
-        if b"\n" in data or len(self._unlogged) >= _LOG_PIECE:
+        lines, newline, rest = data.rpartition(b"\n")
+        if newline:
+            self._unlogged += lines + newline
+            self._flush_log()
+        self._unlogged += rest
+        if len(self._unlogged) >= _LOG_PIECE:
             self._flush_log()
 
     def _flush_log(self) -> None:

@@ -165,6 +165,10 @@ class Job:
     def resume(self) -> None:
         self._api.call("POST", f"{self._route}/resume")
 
+    def set(self, **changes: Any) -> None:
+        """Changes `priority`, `limit`, `key_limit` or `key_rate` while the job runs. 0 lifts a limit."""
+        self._api.call("PATCH", self._route, json.dumps(changes).encode())
+
     def retry(self) -> None:
         """Runs again what did not succeed."""
         self._api.call("POST", f"{self._route}/retry")

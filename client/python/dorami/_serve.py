@@ -118,9 +118,9 @@ class _InOrder(_Server):
         self.waiting[task["id"]] = task
 
     def deliver(self, message: Message) -> None:
-        if message.get("cancel") and self.waiting.pop(message["id"], None):
+        if self.waiting.pop(message["id"], None):  # Only a cancel or a recall is for a task that waits.
             self.channel.send(encode({"id": message["id"], "cancelled": True}))
-        else:
+        elif "recall" not in message:
             super().deliver(message)
 
     def read_meanwhile(self) -> None:
