@@ -22,10 +22,18 @@ std::string Sha256::hex() {
   return to_hex(digest);
 }
 
+std::array<char, 32> sha256(std::string_view bytes) {
+  // Looking the algorithm up takes longer than hashing a short text.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  std::array<char, SHA256_DIGEST_LENGTH> digest{};
+  auto* out = reinterpret_cast<unsigned char*>(digest.data());
+  invariant(EVP_Digest(bytes.data(), bytes.size(), out, nullptr, algorithm, nullptr) == 1, "OpenSSL has SHA-256");
+  return digest;
+}
+
 std::string sha256_hex(std::string_view bytes) {
-  Sha256 digest;
-  digest.add(bytes);
-  return digest.hex();
+  const auto digest = sha256(bytes);
+  return to_hex({digest.data(), digest.size()});
 }
 
 std::string random_hex(std::size_t bytes) {

@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+std::array<char, 32> sha256(std::string_view bytes);
 std::string sha256_hex(std::string_view bytes);
 /// `bytes` bytes from the kernel's generator, in hex.
 std::string random_hex(std::size_t bytes);

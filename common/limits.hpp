@@ -21,9 +21,9 @@ inline constexpr std::uint64_t json_depth = 32;
 inline constexpr std::uint64_t value_depth = 256;
 /// Keys and values in one request or job file, with its aliases expanded.
 inline constexpr std::uint64_t json_values = 8'000'000;
-inline constexpr std::uint64_t yaml_file = 8 * MiB;
+inline constexpr std::uint64_t yaml_file = 32 * MiB;
 /// Keys and values that the aliases of one YAML file may add.
-inline constexpr std::uint64_t alias_values = 1'000'000;
+inline constexpr std::uint64_t alias_values = 4'000'000;
 inline constexpr std::uint64_t frame = 16 * MiB;
 /// Senders end a frame once it has this much, so that a ping never waits long behind one.
 inline constexpr std::uint64_t frame_target = 64 * KiB;

@@ -32,6 +32,10 @@ inline std::string draft(JobId job) { return with(draft(), number(job)); }
 /// The prefix of all that follows.
 inline std::string job(JobId id) { return with("j", number(id)); }
 inline std::string definition(JobId id) { return job(id) + 'd'; }
+inline std::string step(JobId id) { return job(id) + 'p'; }
+inline std::string step(JobId id, StepIndex index) { return with(step(id), index); }
+/// Followed by a step and a rising number. Each holds, end to end, the 16-byte digests of values that `dedup` has seen.
+inline std::string seen(JobId id) { return job(id) + 'u'; }
 inline std::string outcomes(JobId id) { return job(id) + 'o'; }
 inline std::string outcomes(JobId id, StepIndex step, std::uint64_t page) {
   return with(with(outcomes(id), step), page);
@@ -51,6 +55,8 @@ inline std::string results(JobId id, StepIndex step, std::uint64_t page) {
 
 /// Its positions are inputs, each ended by a NUL byte.
 inline std::string inputs(JobId id) { return job(id) + 'i'; }
+/// The same for the tasks that were spawned into a step, each as its depth in decimal, a space and its input.
+inline std::string spawned(JobId id, StepIndex step) { return with(job(id) + 'w', step); }
 inline std::string bundle(JobId id) { return job(id) + 'b'; }
 std::string stream(TaskId task, Fence fence, Stream which);
 /// The end comes first, so that one seek finds the part that holds a position.

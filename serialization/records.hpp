@@ -71,9 +71,33 @@ struct Summary {
   /// The number of entries in its feed.
   std::uint64_t feed_size = 0;
   std::string idempotency_key;
+  std::uint64_t skipped = 0;
+  /// Inputs and spawns that became no task, and are not in `total`.
+  std::uint64_t duplicates = 0;
+  std::uint64_t capped = 0;
+  /// Set by a user, in place of the steps' own; 0 is no limit.
+  std::optional<std::uint64_t> key_limit;
+  std::optional<Duration> key_interval;
+
+  /// Tasks with no outcome: waiting or running, or cancelled once the job has ended.
+  [[nodiscard]] std::uint64_t unended() const { return total - succeeded - failed - skipped; }
 };
 DORAMI_FIELDS(Summary, id, name, state, priority, limit, total, succeeded, failed, submitted_at, ended_at, reason,
-              floor, feed_size, idempotency_key)
+              floor, feed_size, idempotency_key, skipped, duplicates, capped, key_limit, key_interval)
+
+/// What has become of a step beyond its spec. Most steps have none.
+struct StepRecord {
+  std::uint64_t spawned = 0;
+  std::uint64_t spawned_bytes = 0;
+  /// With `dedup`: how many of its own inputs have been checked, and how many of those were duplicates.
+  std::uint64_t screened = 0;
+  std::uint64_t duplicates = 0;
+  /// So are all of its tasks that have no outcome.
+  bool skipped = false;
+  /// A step that needs it has begun or is skipped, so it takes no more tasks.
+  bool sealed = false;
+};
+DORAMI_FIELDS(StepRecord, spawned, spawned_bytes, screened, duplicates, skipped, sealed)
 
 /// What an idempotency key stands for.
 struct Receipt {
@@ -102,8 +126,10 @@ struct Outcomes {
 
   std::vector<Interval> succeeded;
   std::vector<Interval> failed;
+  /// Indexes that are no task, because of `dedup`.
+  std::vector<Interval> duplicates;
 };
-DORAMI_FIELDS(Outcomes, succeeded, failed)
+DORAMI_FIELDS(Outcomes, succeeded, failed, duplicates)
 
 /// The first `size` bytes of one attempt's stored stream.
 struct Segment {
@@ -128,8 +154,15 @@ struct History {
   /// The output that the checkpoint covers.
   std::vector<Segment> kept;
   std::optional<WallTime> retry_at;
+  /// Set if the task itself asked for that wait, which then holds back its whole key.
+  std::optional<Duration> retry_after;
+  std::optional<std::string> key;
+  /// How many inputs that attempt had spawned by its last checkpoint.
+  Fence spawner{};
+  std::uint64_t spawned = 0;
 };
-DORAMI_FIELDS(History, attempts, failures, losses, floor, holder, worker, has_checkpoint, kept, retry_at)
+DORAMI_FIELDS(History, attempts, failures, losses, floor, holder, worker, has_checkpoint, kept, retry_at, retry_after,
+              key, spawner, spawned)
 
 inline std::uint64_t size_of(const std::vector<Segment>& segments) {
   std::uint64_t size = 0;
@@ -146,6 +179,17 @@ struct Content {
 };
 DORAMI_FIELDS(Content, segments, tail)
 
+/// When things happened to an attempt, from its job's submission and by the coordinator's clock.
+struct Timing {
+  Duration sent{};
+  Duration started{};
+  /// When the coordinator learnt of its end.
+  Duration ended{};
+  /// It began from a checkpoint.
+  bool resumed = false;
+};
+DORAMI_FIELDS(Timing, sent, started, ended, resumed)
+
 struct Result {
   TaskIndex index = 0;
   Ending ending = Ending::exited;
@@ -156,10 +200,12 @@ struct Result {
   Content output;
   Content log;
   std::string error;
+  Content files;
+  Timing timing;
 
   [[nodiscard]] bool succeeded() const { return ending == Ending::exited && exit_code == 0; }
 };
-DORAMI_FIELDS(Result, index, ending, exit_code, attempts, worker, took, output, log, error)
+DORAMI_FIELDS(Result, index, ending, exit_code, attempts, worker, took, output, log, error, files, timing)
 
 /// The results that one commit brought to one page of a step. A task's last one holds.
 struct Results {
@@ -193,8 +239,9 @@ struct SetbackEntry {
   std::uint32_t attempt = 0;
   std::string worker;
   std::string error;
+  Timing timing;
 };
-DORAMI_FIELDS(SetbackEntry, step, index, attempt, worker, error)
+DORAMI_FIELDS(SetbackEntry, step, index, attempt, worker, error, timing)
 
 using FeedEntry = std::variant<ResultsEntry, PieceEntry, SetbackEntry>;
 

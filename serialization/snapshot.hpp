@@ -14,6 +14,9 @@ struct Job {
   /// By step and page.
   std::map<std::pair<StepIndex, std::uint64_t>, Outcomes> outcomes;
   std::map<std::pair<StepIndex, TaskIndex>, History> histories;
+  std::map<StepIndex, StepRecord> steps;
+  /// As in keys::seen.
+  std::map<StepIndex, std::string> seen;
 };
 
 /// What a coordinator starts from. Jobs that have ended are not in it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coordinator/core/attempts.hpp"
+#include "coordinator/core/key_limits.hpp"
 #include "coordinator/core/queues.hpp"
 
 namespace dorami::core {
@@ -14,7 +15,8 @@ Step* step_to_adopt(State& state, const Worker& worker, const wire::Held& held) 
   Job* job = state.live_job(held.task.job);
   if (job == nullptr || held.task.step >= job->steps.size() || held.attempt == 0) return nullptr;
   Step& step = job->steps[held.task.step];
-  if (!step.is_waiting(held.task.index)) return nullptr;
+  const KeyQueue* queue = held.key ? queue_with(state, step, held.task.index, *held.key) : nullptr;
+  if (step.phase != Phase::open || (queue == nullptr && !step.is_waiting(held.task.index))) return nullptr;
   if (held.fence < worker.member.floor || held.fence < job->summary.floor || held.fence >= state.next_fence) {
     return nullptr;
   }
@@ -24,7 +26,10 @@ Step* step_to_adopt(State& state, const Worker& worker, const wire::Held& held) 
   if (worker.presence != Presence::lost) return &step;
   // A task that waits may have had a later attempt meanwhile, which was lost before it was known to run.
   if (!is_holder && step.last_fence >= worker.lost_at) return nullptr;
-  // Its place under the limit may have gone to another task.
+  // Its place under a limit may have gone to another task.
+  if (const auto key = held.key ? state.keys.find(*held.key) : state.keys.end(); key != state.keys.end()) {
+    if (key->second.in_flight >= key->second.limit) return nullptr;
+  }
   return room_under_limits(state, step) > 0 ? &step : nullptr;
 }
 
@@ -40,7 +45,11 @@ void take_over(State& state, Worker& worker, const wire::Held& held) {
   worker.add(flight);
   if (flight.step == nullptr) return add_stray(state, flight);
   Step& step = *flight.step;
-  step.remove_waiting(held.task.index);
+  if (KeyQueue* queue = held.key ? queue_with(state, step, held.task.index, *held.key) : nullptr) {
+    remove_from_queue(*queue, held.task.index);
+  } else {
+    step.remove_waiting(held.task.index);
+  }
   step.job->workers.insert(worker.id);
   if (worker.presence == Presence::lost) {
     // The worker's floor is about to rise past this attempt, so it has to be named.
@@ -50,6 +59,16 @@ void take_over(State& state, Worker& worker, const wire::Held& held) {
     write_history(state, step, held.task.index);
   }
   requeue(state, step);
+}
+
+void count_under_key(State& state, const Worker& worker, Flight& flight, const wire::Held& held) {
+  if (!held.key || flight.key != nullptr) return;
+  Key& key = key_named(state, *held.key);
+  flight.key = &key;
+  ++key.in_flight;
+  if (flight.step != nullptr) queue_of(state, *flight.step, key);
+  confirm_start(state, worker, flight, held.age);
+  review_key(state, key);
 }
 
 }  // namespace
@@ -72,6 +91,7 @@ wire::Welcome adopt_attempts(State& state, Worker& worker, const std::vector<wir
     start_attempt(state, worker, attempt.fence, attempt.age);
     Flight& flight = *worker.find(attempt.fence);
     flight.started_at = std::min(flight.started_at, state.now - attempt.age);
+    count_under_key(state, worker, flight, attempt);
     if (flight.step == nullptr) welcome.dropped.push_back(attempt.fence);
   }
   for (const JobId id : jobs) {

@@ -14,6 +14,9 @@ void write_history(State& state, Step& step, TaskIndex index);
 /// `ago` is how long before its report was sent.
 void start_attempt(State& state, Worker& worker, Fence fence, Duration ago);
 void finish_attempt(State& state, Worker& worker, wire::Finished report);
+/// Fails a running attempt's task for good, and has its worker stop it.
+void abort_attempt(State& state, Worker& worker, Flight& flight, std::string error);
+void store_piece(State& state, const Flight& flight, wire::Piece piece);
 /// It never started, so its task is not blamed.
 void give_back(State& state, Worker& worker, Fence fence);
 /// Its worker is gone. `flight` is on no worker any more.

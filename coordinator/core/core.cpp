@@ -7,10 +7,14 @@
 #include "common/overloaded.hpp"
 #include "coordinator/core/attempts.hpp"
 #include "coordinator/core/dispatch.hpp"
+#include "coordinator/core/intake.hpp"
 #include "coordinator/core/jobs.hpp"
+#include "coordinator/core/key_limits.hpp"
 #include "coordinator/core/membership.hpp"
+#include "coordinator/core/nearness.hpp"
 #include "coordinator/core/queues.hpp"
 #include "coordinator/core/reports.hpp"
+#include "coordinator/core/workflow.hpp"
 #include "serialization/codec.hpp"
 
 namespace dorami::core {
@@ -37,6 +41,8 @@ void perform(State& state, AfterCommit& action) {
                    if (state.links.contains(send.link)) state.effects.sends.push_back(std::move(send));
                  },
                  [&](Release& parked) { release(state, parked); },
+                 [&](ReleaseStep& order) { release(state, order); },
+                 [&](AdmitTasks& admission) { admit(state, admission); },
                  [&](AdmitWorker& admission) {
                    if (Worker* worker = worker_on(state, admission.link)) admit(state, *worker);
                  },
@@ -50,6 +56,15 @@ void perform(State& state, AfterCommit& action) {
                  [&](EndRecovery&) { end_recovery(state); },
              },
              action);
+}
+
+/// Returns when the next is due.
+template <class Order>
+TimePoint release_due(State& state, std::set<Order>& orders) {
+  while (!orders.empty() && orders.begin()->not_before <= state.now) {
+    release(state, orders.extract(orders.begin()).value());
+  }
+  return orders.empty() ? never : orders.begin()->not_before;
 }
 
 }  // namespace
@@ -84,26 +99,33 @@ void Core::set_time(Moment moment) {
 TimePoint Core::advance() {
   State& state = *state_;
   tick_members(state);
-  while (!state.backoffs.empty() && state.backoffs.begin()->not_before <= state.now) {
-    release(state, state.backoffs.extract(state.backoffs.begin()).value());
-  }
   if (state.now >= state.sweep_at) {
     state.sweep_at = state.now + sweep_interval;
     age_queues(state);
     state.fleet.forget_idle_pools(state.now);
   }
   state.wake_at = state.fleet.next_tick();
+  const auto wake_by = [&](TimePoint time) { state.wake_at = std::min(state.wake_at, time); };
+  wake_by(release_due(state, state.backoffs));
+  wake_by(release_due(state, state.delays));
   if (!state.settings.disk_full) {
+    wake_by(survey_targets(state));
+    review_due_keys(state);
     state.fleet.review(state.now);
-    state.wake_at = std::min(state.wake_at, dispatch(state));
-    state.wake_at = std::min(state.wake_at, rebalance(state));
+    wake_by(dispatch(state));
+    wake_by(rebalance(state));
+    wake_by(request_inputs(state));
+    if (!state.key_reviews.empty()) wake_by(std::max(state.key_reviews.begin()->first, state.now));
   }
-  if (!state.backoffs.empty()) state.wake_at = std::min(state.wake_at, state.backoffs.begin()->not_before);
-  if (!state.on_probation.empty()) state.wake_at = std::min(state.wake_at, state.on_probation.front().first);
+  if (!state.on_probation.empty()) wake_by(state.on_probation.front().first);
   return state.wake_at;
 }
 
 Effects& Core::effects() { return state_->effects; }
+
+void Core::take_inputs(const InputRequest& request, const std::vector<std::string>& inputs) {
+  core::take_inputs(*state_, request, inputs);
+}
 
 bool Core::wants_commit() const {
   return !state_->batch.empty() || !state_->unflushed.empty() || !state_->after_next_commit.empty();
@@ -192,6 +214,7 @@ std::optional<Error> Core::drain(std::string_view name, std::optional<Duration> 
   worker->draining = true;
   worker->drain_order = wire::Drain{grace};
   state_->send_after_commit(*worker, *worker->drain_order);
+  state_->survey_at = state_->now;
   state_->fleet.reindex(*worker, state_->now);
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "coordinator/core/attempts.hpp"
+#include "coordinator/core/key_limits.hpp"
 #include "coordinator/core/placement.hpp"
 #include "coordinator/core/queues.hpp"
 
@@ -52,12 +53,15 @@ void introduce(State& state, Worker& worker, Step& step) {
 /// jumps ahead of other jobs nor starves other workers.
 std::uint64_t run_limit(const State& state, const Worker& worker, const Need& need, Duration duration) {
   const Pool& pool = *need.step.lane->pool;
-  if (need.task != nullptr || pool.requirement->at_most_once || !pool.requirement->resources.empty()) return 1;
+  const Step& step = need.step;
+  if (need.task != nullptr || step.has_key() || need.wants_free_place() || !step.spec->resources.empty()) return 1;
+  // A step's own inputs and its spawned ones are stored apart.
+  Interval run = step.fresh.front();
+  if (run.first < step.own_tasks) run.count = std::min(run.count, step.own_tasks - run.first);
   const std::uint64_t room = limits::attempts_per_worker - std::min(limits::attempts_per_worker, worker.flights());
-  return std::min({longest_run, room, need.step.fresh.front().count, room_under_limits(state, need.step),
-                   1 + static_cast<std::uint64_t>(batching_depth * worker.slots / duration),
-                   1 + need.backlog / (2 * pool.members.size()),
-                   1 + MiB / (need.step.job->definition.input_bytes + 1)});
+  return std::min({longest_run, room, run.count, room_under_limits(state, need.step),
+                   1 + static_cast<std::uint64_t>(batching_depth * worker.places() / duration),
+                   1 + need.backlog / (2 * pool.members.size()), 1 + MiB / (step.input_bytes() + 1)});
 }
 
 /// How far beyond its forecast to fill a worker. We learn of a run of short tasks a round trip late, and over that time
@@ -65,9 +69,9 @@ std::uint64_t run_limit(const State& state, const Worker& worker, const Need& ne
 /// far slots idle. It shrinks with the backlog, so that a batch's tail is still placed task by task.
 Duration depth_for(const Worker& worker, const Need& need, Duration duration) {
   const double error =
-      need.step.profile->unevenness() * std::sqrt(seconds(duration) * seconds(worker.rtt) / worker.slots);
-  const double backlog =
-      static_cast<double>(need.backlog) * seconds(duration) / static_cast<double>(need.step.lane->pool->slots);
+      need.step.profile->unevenness() * std::sqrt(seconds(duration) * seconds(worker.rtt) / worker.places());
+  const double backlog = static_cast<double>(need.backlog) * seconds(duration) /
+                         static_cast<double>(need.step.lane->pool->slots * need.step.profile->sharing());
   return scaled(1s, std::min(backlog / 8, seconds(batching_depth) + 8 * error));
 }
 
@@ -85,6 +89,9 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
   const std::uint32_t attempt = need.task != nullptr ? need.task->history.attempts + 1 : 1;
   Send send{worker.link, wire::Assign{step.id_of(first), state.next_fence, 0, attempt, step.priority(), boost}};
   auto& assign = std::get<wire::Assign>(send.message);
+  assign.path = step.path;
+  const std::uint32_t places = worker.places();
+  const auto input_bytes = static_cast<std::uint32_t>(step.input_bytes());
   if (need.task != nullptr && need.task->history.has_checkpoint) {
     assign.checkpoint.emplace();
     assign.kept_output = size_of(need.task->history.kept);
@@ -98,22 +105,30 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
                 .level = need.level,
                 .sent_at = state.now,
                 .started_at = worker.forecast.add(state.now, duration, sure),
-                .estimate = duration});
+                .estimate = duration,
+                .input_bytes = input_bytes,
+                .sharing = step.profile->sharing(),
+                .resumes = assign.checkpoint.has_value()});
   } while (++assign.count < most && worker.forecast.ready_at() <= state.now + worker.margin() + worker.depth);
 
   const std::uint64_t count = assign.count;
-  if (need.task != nullptr) {
+  // A lost attempt is superseded from now on. A restart need not know: it has forgotten that worker.
+  if (need.task != nullptr) step.find(first)->history.holder.reset();
+  if (need.queue != nullptr) {
+    Key& key = *need.queue->key;
+    assign.key = *key.name;
+    if (key.is_paced()) assign.key_interval = key.interval;
+    remove_from_queue(*need.queue, first);
+    Flight& flight = *worker.find(assign.fence);
+    flight.key = &key;
+    occupy_key(state, worker, flight);
+  } else if (need.task != nullptr) {
     step.again.erase(first);
-    // A lost attempt is superseded from now on. A restart need not know: it has forgotten that worker.
-    step.find(first)->history.holder.reset();
   } else {
     step.fresh.remove({first, count});
   }
   step.last_fence = assign.fence + (count - 1);
-  if (step.spec->inputs) {
-    send.payload_first = step.spec->inputs->first + first;
-    send.payload_count = count;
-  }
+  send.payload = inputs_of(*step.spec, {first, count});
   introduce(state, worker, step);
   if (pool.requirement->at_most_once) {
     claim_task(state, worker, *worker.find(assign.fence));
@@ -123,8 +138,9 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
     state.effects.sends.push_back(std::move(send));
   }
   job.served_at = state.last_send_at = state.now;
-  worker.link_estimate.count_bytes(count * job.definition.input_bytes);
+  worker.link_estimate.count_bytes(count * input_bytes);
   worker.doubts.note_send(*step.profile, state.now);
+  if (worker.places() != places) worker.forecast.rebuild(worker, state.now);
   state.fleet.update_openness(worker, state.now);
   requeue(state, step);
   return count;
@@ -132,11 +148,12 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
 
 /// A task that needs a truly free slot, or much of a resource, would starve behind tasks that are sent ahead or need
 /// little. So while it is blocked, those behind it leave one worker alone.
-void claim_a_worker(const State& state, const Pool& pool) {
+void claim_a_worker(const State& state, const Need& need) {
+  const Pool& pool = *need.step.lane->pool;
   Worker& worker = **pool.members.begin();
   if (!worker.has_free(pool.requirement->resources)) {
     worker.resources_claimed_in = state.pass;
-  } else if (pool.requirement->at_most_once) {
+  } else if (need.wants_free_place()) {
     worker.slot_claimed_in = state.pass;
   }
 }
@@ -169,7 +186,7 @@ class Pass {
 
   /// Returns false once nothing more of this pool can be sent.
   bool serve(Cursor& cursor, Lane& lane) {
-    Step& step = lane.job->steps[lane.ready.begin()->second];
+    Step& step = lane.job->steps[lane.ready.begin()->step];
     const bool weighing = cursor.skipped < most_skipped;
     Need need{.step = step,
               .level = step.priority() + boost_of(state_, *lane.job),
@@ -177,7 +194,12 @@ class Pass {
               .pass = state_.pass,
               .now = state_.now};
     Verdict verdict = Verdict::doubted;
-    if (!step.again.empty()) {
+    if (!step.offers.empty()) {
+      const auto [index, queue] = *step.offers.begin();
+      need.task = step.find(index);
+      need.queue = queue;
+      verdict = offer(step, index, need);
+    } else if (!step.again.empty()) {
       need.task = step.find(*step.again.begin());
       verdict = offer(step, *step.again.begin(), need);
     }
@@ -190,7 +212,7 @@ class Pass {
     if (verdict == Verdict::send) return true;
     any_left_ = true;
     if (verdict == Verdict::no_room) {
-      claim_a_worker(state_, *cursor.pool);
+      claim_a_worker(state_, need);
       return false;
     }
     if (verdict == Verdict::nearer_soon) cursor.held += lane.backlog;

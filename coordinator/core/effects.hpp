@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "serialization/batch.hpp"
+#include "serialization/payload.hpp"
 #include "serialization/wire.hpp"
 
 namespace dorami::core {
@@ -17,9 +18,24 @@ enum class LinkId : std::uint64_t {};
 struct Send {
   LinkId link{};
   wire::ToWorker message;
-  /// Positions in the job's input list, or in its bundle.
-  std::uint64_t payload_first = 0;
-  std::uint64_t payload_count = 0;
+  Payload payload;
+};
+
+/// The core wants to see some inputs. The shell answers with `Core::take_inputs`.
+struct InputRequest {
+  enum class Purpose : std::uint8_t { dedup, key };
+
+  Purpose purpose = Purpose::dedup;
+  TaskId first;
+  Payload payload;
+};
+
+/// A worker may have these outputs. The shell answers it from the store.
+struct OutputRequest {
+  LinkId link{};
+  JobId job{};
+  StepIndex step = 0;
+  wire::ReadOutputs request;
 };
 
 /// What has happened since the shell last looked, for metrics.
@@ -27,6 +43,7 @@ struct Tally {
   std::uint64_t succeeded = 0;
   std::uint64_t failed = 0;
   std::uint64_t cancelled = 0;
+  std::uint64_t skipped = 0;
   std::uint64_t retries = 0;
   std::uint64_t losses = 0;
   std::uint64_t resumes = 0;
@@ -46,6 +63,8 @@ struct Notice {
 /// What the shell is to do now. Whatever has to wait for a commit appears here only after it.
 struct Effects {
   std::vector<Send> sends;
+  std::vector<InputRequest> input_requests;
+  std::vector<OutputRequest> output_requests;
   /// The core has forgotten these links.
   std::vector<LinkId> closes;
   std::vector<Notice> notices;

@@ -60,6 +60,11 @@ void Pace::add(double log_ratio) {
   slowness_ = std::abs(log_slowness_) < 0.15 ? 1 : std::exp(log_slowness_);
 }
 
+Profile::Profile(std::uint64_t key, std::optional<Duration> estimate)
+    : key_(key),
+      estimated_(estimate.has_value()),
+      mean_us_(std::max(1.0, static_cast<double>(estimate.value_or(1s).count()))) {}
+
 void Profile::add_success(WorkerId worker, Pace& pace, Duration took, std::uint64_t bytes,
                           std::uint32_t failures_before, TimePoint now) {
   if (samples_ == 0) first_worker_ = worker;
@@ -92,11 +97,13 @@ std::uint32_t Profile::unlikely_streak() const {
 std::shared_ptr<Profile> Profiles::of(const StepSpec& step) {
   std::size_t key = boost::hash_range(step.run.begin(), step.run.end());
   boost::hash_combine(key, step.range ? step.range->chunk.value_or(1) : 1);
+  boost::hash_combine(key, step.handler);
+  boost::hash_combine(key, step.estimate.value_or(Duration{}).count());
   if (young_.size() >= 5000) old_ = std::exchange(young_, {});
   std::shared_ptr<Profile>& profile = young_[key];
   if (!profile) {
     const auto known = old_.find(key);
-    profile = known == old_.end() ? std::make_shared<Profile>(key) : known->second;
+    profile = known == old_.end() ? std::make_shared<Profile>(key, step.estimate) : known->second;
   }
   return profile;
 }

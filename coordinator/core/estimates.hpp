@@ -63,14 +63,18 @@ class Pace {
 /// One command, over all jobs that run it.
 class Profile {
  public:
-  explicit Profile(std::uint64_t key) : key_(key) {}
+  /// A user's estimate stands until the first success.
+  Profile(std::uint64_t key, std::optional<Duration> estimate);
 
   /// `failures_before` is how many failed in a row on that worker before this success.
   void add_success(WorkerId worker, Pace& pace, Duration took, std::uint64_t bytes, std::uint32_t failures_before,
                    TimePoint now);
 
   [[nodiscard]] std::uint64_t key() const { return key_; }
-  [[nodiscard]] bool is_known() const { return samples_ > 0; }
+  [[nodiscard]] bool is_known() const { return samples_ > 0 || estimated_; }
+  /// How many of its tasks one process runs at once.
+  [[nodiscard]] std::uint32_t sharing() const { return sharing_; }
+  void set_sharing(std::uint32_t tasks) { sharing_ = tasks; }
   /// With no success yet, a guess that is long beside any round trip, so that a first batch spreads out.
   [[nodiscard]] Duration duration_at(const Pace& pace) const;
   /// The mean distance of a duration from the usual one, as a share of the usual one.
@@ -82,8 +86,10 @@ class Profile {
 
  private:
   std::uint64_t key_;
+  bool estimated_;
+  double mean_us_;
+  std::uint32_t sharing_ = 1;
   std::uint64_t samples_ = 0;
-  double mean_us_ = 1e6;
   double deviation_us_ = 0;
   double mean_log_ = 0;
   double bytes_ = 0;

@@ -11,7 +11,7 @@ constexpr std::uint64_t most_queued_bytes = 32 * MiB;
 }  // namespace
 
 Requirement Requirement::of(const StepSpec& step) {
-  return {step.region, step.labels, step.resources, step.on_lost == OnLost::fail};
+  return {step.region, step.labels, step.resources, step.on_lost == OnLost::fail, step.near};
 }
 
 bool Requirement::is_met_by(const Worker& worker) const {
@@ -54,11 +54,23 @@ Pool& Fleet::pool_for(const StepSpec& step) {
   if (is_new) {
     pool.id = ++last_id_;
     pool.requirement = &entry->first;
-    for (auto& [name, worker] : workers_) {
-      if (worker.indexed) enter(worker, pool);
-    }
+    fill(pool);
   }
   return pool;
+}
+
+void Fleet::set_radius(Pool& pool, std::optional<Duration> radius) {
+  for (Worker* worker : std::exchange(pool.members, {})) std::erase(worker->pools, &pool);
+  pool.open.clear();
+  pool.slots = 0;
+  pool.radius = radius;
+  fill(pool);
+}
+
+void Fleet::fill(Pool& pool) {
+  for (auto& [name, worker] : workers_) {
+    if (worker.indexed) enter(worker, pool);
+  }
 }
 
 void Fleet::forget_idle_pools(TimePoint now) {
@@ -72,6 +84,10 @@ void Fleet::forget_idle_pools(TimePoint now) {
 
 void Fleet::enter(Worker& worker, Pool& pool) {
   if (!pool.requirement->is_met_by(worker)) return;
+  if (const std::string& target = pool.requirement->near; !target.empty()) {
+    const auto distance = worker.distance_to(target);
+    if (!distance || !pool.radius || *distance > *pool.radius) return;
+  }
   worker.pools.push_back(&pool);
   pool.members.insert(&worker);
   pool.slots += worker.slots;

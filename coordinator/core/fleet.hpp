@@ -17,6 +17,7 @@ struct Requirement {
   Resources resources;
   /// Its tasks go only to a slot that is known to be free.
   bool at_most_once = false;
+  std::string near;
 
   static Requirement of(const StepSpec& step);
   [[nodiscard]] bool is_met_by(const Worker& worker) const;
@@ -38,6 +39,8 @@ struct Pool {
   std::set<Worker*, Nearer> members;
   std::set<Worker*, Nearer> open;
   std::uint64_t slots = 0;
+  /// With `near`, members are no farther than this from the target. It has none until this is known.
+  std::optional<Duration> radius;
 
   std::map<Turn, Lane*> queue;
   /// Of the lanes in `queue`.
@@ -57,6 +60,8 @@ class Fleet {
 
   Pool& pool_for(const StepSpec& step);
   [[nodiscard]] std::map<Requirement, Pool>& pools() { return pools_; }
+  /// Picks the members of a pool with `near` again.
+  void set_radius(Pool& pool, std::optional<Duration> radius);
   /// Drops the pools that no lane uses and no recent arrival did.
   void forget_idle_pools(TimePoint now);
 
@@ -83,6 +88,7 @@ class Fleet {
   using Timers = std::set<std::pair<TimePoint, WorkerId>>;
   static void set_timer(Timers& timers, TimePoint& slot, WorkerId id, TimePoint when);
   static void enter(Worker& worker, Pool& pool);
+  void fill(Pool& pool);
   void unindex(Worker& worker);
 
   std::map<std::string, Worker, std::less<>> workers_;

@@ -19,8 +19,8 @@ void Forecast::rebuild(Worker& worker, TimePoint now) {
 void Forecast::add_running(Worker& worker, TimePoint now) {
   // Reports take a round trip, so what we know is true up to here.
   const TimePoint known = now - rtt_;
-  first_end_ = worker.running.size() < worker.slots ? known : never;
-  std::uint32_t free = worker.slots;
+  std::uint32_t free = worker.places();
+  first_end_ = worker.running.size() < free ? known : never;
   for (const auto& [fence, flight] : worker.running) {
     if (free == 0) break;
     --free;
@@ -38,7 +38,7 @@ void Forecast::add_running(Worker& worker, TimePoint now) {
 void Forecast::add_queued(Worker& worker, TimePoint now) {
   if (worker.queued.empty()) return;
   // Only the end of a deep queue is followed slot by slot. What is before it drains evenly, like a fluid.
-  const std::size_t followed = 64 + std::size_t{2} * worker.slots;
+  const std::size_t followed = 64 + std::size_t{2} * worker.places();
   auto flight = worker.queued.end();
   Duration fluid = worker.queued_work;
   for (std::size_t count = 0; count < followed && flight != worker.queued.begin();) {

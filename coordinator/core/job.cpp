@@ -2,43 +2,28 @@
 
 #include "serialization/codec.hpp"
 #include "serialization/keys.hpp"
+#include "serialization/payload.hpp"
 
 namespace dorami::core {
 
 using stored::Outcomes;
 using stored::Results;
 
-TaskId Step::id_of(TaskIndex task) const { return {job->id(), index, task}; }
-
-std::int32_t Step::priority() const { return job->summary.priority + spec->priority; }
-
-Task* Step::find(TaskIndex task) {
-  const auto found = tasks.find(task);
-  return found == tasks.end() ? nullptr : &found->second;
-}
-
-void Step::add_waiting(TaskIndex task) {
-  if (tasks.contains(task)) {
-    invariant(again.insert(task).second, "a task waits once");
-  } else {
-    fresh.add({task, 1});
-  }
-}
-
-void Step::remove_waiting(TaskIndex task) {
-  if (again.erase(task) == 0) fresh.remove({task, 1});
-}
-
 Job::Job(stored::Job stored) : definition(std::move(stored.definition)), summary(std::move(stored.summary)) {
   steps.reserve(definition.spec.steps.size());
   for (const StepSpec& spec : definition.spec.steps) {
     steps.push_back({.job = this, .index = static_cast<StepIndex>(steps.size()), .spec = &spec});
-    steps.back().fresh.add({0, spec.task_count()});
+  }
+  for (const auto& [index, record] : stored.steps) steps.at(index).record = record;
+  for (const auto& [index, digests] : stored.seen) steps.at(index).seen.load(digests);
+  for (Step& step : steps) {
+    step.add_fresh({0, step.spec->dedup.empty() ? step.own_tasks : step.record.screened});
+    step.add_fresh({step.own_tasks, step.record.spawned});
   }
   for (const auto& [key, outcomes] : stored.outcomes) load_page(key, outcomes);
   for (auto& [key, history] : stored.histories) {
     Step& step = steps.at(key.first);
-    if (!step.fresh.contains(key.second)) continue;
+    if (!step.is_waiting(key.second)) continue;
     if (history.floor < summary.floor) {
       // `retry` gives a task its retries back, and leaves it its checkpoint.
       history = {.attempts = history.attempts, .has_checkpoint = history.has_checkpoint, .kept = history.kept};
@@ -49,19 +34,29 @@ Job::Job(stored::Job stored) : definition(std::move(stored.definition)), summary
   }
 }
 
+Step* Job::step_named(std::string_view name) {
+  if (names_.empty()) {
+    for (Step& step : steps) names_.emplace(step.spec->name, &step);
+  }
+  const auto found = names_.find(name);
+  return found == names_.end() ? nullptr : found->second;
+}
+
 void Job::load_page(PageKey key, const Outcomes& outcomes) {
   Step& step = steps.at(key.first);
   Page page;
-  for (const Interval span : outcomes.succeeded) {
-    page.succeeded.add(span);
-    step.fresh.remove(span);
-  }
-  for (const Interval span : outcomes.failed) {
-    page.failed.add(span);
-    step.fresh.remove(span);
-  }
+  const auto load = [&](const std::vector<Interval>& spans, IntervalSet& set) {
+    for (const Interval span : spans) {
+      set.add(span);
+      (step.has_key() ? step.unread : step.fresh).remove(span);
+    }
+  };
+  load(outcomes.succeeded, page.succeeded);
+  load(outcomes.failed, page.failed);
+  load(outcomes.duplicates, page.duplicates);
+  step.ended += page.size();
   step.failed += page.failed.size();
-  if (page.succeeded.size() + page.failed.size() < Outcomes::page_size) pages_[key] = std::move(page);
+  if (page.size() < Outcomes::page_size) pages_[key] = std::move(page);
 }
 
 void Job::add_result(Step& step, stored::Result result) {
@@ -74,7 +69,34 @@ void Job::add_result(Step& step, stored::Result result) {
     ++summary.failed;
     ++step.failed;
   }
+  ++step.ended;
   new_results_[{step.index, result.index / Results::page_size}].items.push_back(std::move(result));
+}
+
+void Job::add_duplicate(Step& step, TaskIndex index) {
+  const PageKey key{step.index, index / Outcomes::page_size};
+  pages_[key].duplicates.add({index, 1});
+  changed_pages_.insert(key);
+  ++step.ended;
+  ++step.record.duplicates;
+  ++summary.duplicates;
+  --summary.total;
+}
+
+void Job::add_spawned(Step& step, std::string_view input, std::uint32_t depth, Batch& batch) {
+  step.unwritten.append(std::to_string(depth)).append(1, ' ').append(input).append(1, '\0');
+  ++step.unwritten_count;
+  ++step.record.spawned;
+  step.record.spawned_bytes += input.size();
+  ++summary.total;
+  if (step.unwritten.size() >= input_part_size) write_spawned(step, batch);
+}
+
+void Job::write_spawned(Step& step, Batch& batch) const {
+  const std::uint64_t count = std::exchange(step.unwritten_count, 0);
+  if (count == 0) return;
+  batch.emplace_back(Put{keys::part(keys::spawned(id(), step.index), {step.record.spawned - count, count}),
+                         std::exchange(step.unwritten, {})});
 }
 
 void Job::add_to_feed(const stored::FeedEntry& entry, Batch& batch) {
@@ -82,19 +104,28 @@ void Job::add_to_feed(const stored::FeedEntry& entry, Batch& batch) {
 }
 
 void Job::flush(Batch& batch) {
-  std::set<PageKey> changed;
   for (const auto& [key, results] : new_results_) {
     const auto [step, page] = key;
     batch.emplace_back(Put{keys::with(keys::results(id(), step, page), summary.feed_size), encode(results)});
     add_to_feed(stored::ResultsEntry{step, page}, batch);
-    changed.emplace(step, page * Results::page_size / Outcomes::page_size);
+    changed_pages_.emplace(step, page * Results::page_size / Outcomes::page_size);
   }
   new_results_.clear();
-  for (const PageKey& key : changed) {
+  for (const PageKey& key : std::exchange(changed_pages_, {})) {
     const Page& page = pages_.at(key);
-    batch.emplace_back(Put{keys::outcomes(id(), key.first, key.second),
-                           encode(Outcomes{page.succeeded.intervals(), page.failed.intervals()})});
-    if (page.succeeded.size() + page.failed.size() == Outcomes::page_size) pages_.erase(key);
+    batch.emplace_back(
+        Put{keys::outcomes(id(), key.first, key.second),
+            encode(Outcomes{page.succeeded.intervals(), page.failed.intervals(), page.duplicates.intervals()})});
+    if (page.size() == Outcomes::page_size) pages_.erase(key);
+  }
+  for (const StepIndex index : std::exchange(changed_steps_, {})) {
+    Step& step = steps[index];
+    write_spawned(step, batch);
+    if (std::string digests = step.seen.take_new(); !digests.empty()) {
+      const std::uint64_t serial = step.record.screened + step.record.spawned;
+      batch.emplace_back(Put{keys::with(keys::with(keys::seen(id()), index), serial), std::move(digests)});
+    }
+    batch.emplace_back(Put{keys::step(id(), index), encode(step.record)});
   }
   batch.emplace_back(Put{keys::summary(id()), encode(summary)});
 }

@@ -1,27 +1,16 @@
 #pragma once
 #include <map>
-#include <memory>
 #include <set>
 #include <vector>
 
 #include "common/views.hpp"
-#include "coordinator/core/estimates.hpp"
-#include "coordinator/core/interval_set.hpp"
+#include "coordinator/core/step.hpp"
 #include "serialization/batch.hpp"
 #include "serialization/snapshot.hpp"
 
 namespace dorami::core {
 
-struct Job;
 struct Pool;
-
-/// A task that has a history and has not ended.
-struct Task {
-  stored::History history;
-  /// Its next attempt shuns the worker of its last failure until then.
-  WorkerId failed_on{};
-  TimePoint shun_until{};
-};
 
 /// The place of a lane in the order of service; the least goes first.
 struct Turn {
@@ -33,46 +22,24 @@ struct Turn {
   auto operator<=>(const Turn&) const = default;
 };
 
+/// The place of a step in its lane: by priority, then the longest way to the job's end.
+struct Rank {
+  std::int32_t minus_priority = 0;
+  Duration minus_path{};
+  StepIndex step = 0;
+  auto operator<=>(const Rank&) const = default;
+};
+
 /// The steps of one job that have the same requirements.
 struct Lane {
   Job* job = nullptr;
   Pool* pool = nullptr;
-  /// Those that may send a task now, by falling priority.
-  std::set<std::pair<std::int32_t, StepIndex>> ready;
+  /// Those that may send a task now.
+  std::set<Rank> ready;
   /// The waiting tasks of those steps.
   std::uint64_t backlog = 0;
   /// Set while it is in its pool's queue.
   std::optional<Turn> turn;
-};
-
-/// A task that has not ended is in one of three places: waiting here, in flight on a worker, or parked until a commit
-/// or a backoff is over.
-struct Step {
-  Job* job = nullptr;
-  StepIndex index = 0;
-  const StepSpec* spec = nullptr;
-  std::shared_ptr<Profile> profile;
-  Lane* lane = nullptr;
-
-  /// Waiting tasks with no history, and with one.
-  IntervalSet fresh;
-  std::set<TaskIndex> again;
-  std::map<TaskIndex, Task> tasks;
-  std::uint64_t in_flight = 0;
-  std::uint64_t failed = 0;
-  /// Its share of its lane's backlog.
-  std::uint64_t counted = 0;
-  /// Its latest attempt's.
-  Fence last_fence{};
-
-  [[nodiscard]] TaskId id_of(TaskIndex task) const;
-  [[nodiscard]] std::int32_t priority() const;
-  [[nodiscard]] std::uint64_t waiting() const { return fresh.size() + again.size(); }
-  [[nodiscard]] bool is_waiting(TaskIndex task) const { return fresh.contains(task) || again.contains(task); }
-  /// Null for a task with no history.
-  [[nodiscard]] Task* find(TaskIndex task);
-  void add_waiting(TaskIndex task);
-  void remove_waiting(TaskIndex task);
 };
 
 /// The live frontier of a job. It points into itself, so it never moves.
@@ -84,11 +51,19 @@ struct Job {
 
   [[nodiscard]] JobId id() const { return summary.id; }
   [[nodiscard]] bool has_ended() const { return dorami::has_ended(summary.state); }
+  /// Null if it has none of that name.
+  Step* step_named(std::string_view name);
 
   /// Counts a task's one outcome, and keeps it for `flush`.
   void add_result(Step& step, stored::Result result);
+  /// That one of the step's own inputs is no task.
+  void add_duplicate(Step& step, TaskIndex index);
+  /// Makes it the input of the step's next index.
+  void add_spawned(Step& step, std::string_view input, std::uint32_t depth, Batch& batch);
+  /// Call when a step's `record` or `seen` has changed.
+  void mark_changed(const Step& step) { changed_steps_.insert(step.index); }
   void add_to_feed(const stored::FeedEntry& entry, Batch& batch);
-  /// Writes the summary, and the results since the last call.
+  /// Writes the summary, and all that has changed since the last call.
   void flush(Batch& batch);
 
   stored::Definition definition;
@@ -111,19 +86,29 @@ struct Job {
   std::uint64_t running = 0;
   /// Summed over the running tasks.
   TaskProgress progress;
+  /// Steps that have ended since paths were last worked out.
+  std::size_t unranked = 0;
 
  private:
   struct Page {
     IntervalSet succeeded;
     IntervalSet failed;
+    IntervalSet duplicates;
+
+    [[nodiscard]] std::uint64_t size() const { return succeeded.size() + failed.size() + duplicates.size(); }
   };
   using PageKey = std::pair<StepIndex, std::uint64_t>;
 
   void load_page(PageKey key, const stored::Outcomes& outcomes);
+  void write_spawned(Step& step, Batch& batch) const;
 
   /// Only those that are partly done.
   std::map<PageKey, Page> pages_;
   std::map<PageKey, stored::Results> new_results_;
+  std::set<PageKey> changed_pages_;
+  std::set<StepIndex> changed_steps_;
+  /// Filled on first use.
+  std::map<std::string_view, Step*> names_;
 };
 
 }  // namespace dorami::core

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "coordinator/core/attempts.hpp"
+#include "coordinator/core/key_limits.hpp"
 #include "coordinator/core/queues.hpp"
+#include "coordinator/core/workflow.hpp"
 #include "serialization/codec.hpp"
 #include "serialization/keys.hpp"
 
@@ -41,6 +43,7 @@ Job& add_job(State& state, stored::Job stored) {
   Job& job = entry->second;
   job.arrived_at = job.served_at = state.now;
   enter_queues(state, job);
+  begin_workflow(state, job);
   return job;
 }
 
@@ -51,7 +54,7 @@ void open_after_commit(State& state, Job& job) {
   // A batch counts as one arrival: it is the stream of separate jobs that makes queues grow.
   for (auto& [pool, lane] : job.lanes) {
     if (lane.ready.empty()) continue;
-    const Profile& profile = *job.steps[lane.ready.begin()->second].profile;
+    const Profile& profile = *job.steps[lane.ready.begin()->step].profile;
     if (profile.is_known()) lane.pool->arrivals.add(profile.duration_at(Pace{}), state.now);
   }
   end_job_if_done(state, job.steps.front());
@@ -116,15 +119,19 @@ std::optional<Error> submit_job(State& state, JobId id, stored::Definition defin
 
 std::optional<Error> retry_job(State& state, stored::Job stored) {
   stored::Summary& summary = stored.summary;
-  if (summary.succeeded == summary.total) return std::nullopt;
+  if (summary.failed == 0 && summary.unended() == 0) return std::nullopt;
   if (auto error = refuse_if_crowded(state)) return error;
   for (auto& [page, outcomes] : stored.outcomes) {
     if (outcomes.failed.empty()) continue;
     outcomes.failed.clear();
     state.batch.emplace_back(Put{keys::outcomes(summary.id, page.first, page.second), encode(outcomes)});
   }
+  for (auto& [index, record] : stored.steps) {
+    record.skipped = record.sealed = false;
+    state.batch.emplace_back(Put{keys::step(summary.id, index), encode(record)});
+  }
   summary.state = JobState::running;
-  summary.failed = 0;
+  summary.failed = summary.skipped = 0;
   summary.ended_at.reset();
   summary.reason.reset();
   summary.floor = state.take_fences(1) + 1;
@@ -139,26 +146,28 @@ void inherit_job(State& state, stored::Job stored) {
   job.arrived_at = state.now - std::max(state.wall - job.summary.submitted_at, Duration{});
   job.durable = job.inherited = true;
   for (Step& step : job.steps) {
-    for (const TaskIndex index : std::set(step.again)) {
-      if (!job.has_ended()) restore_task(state, step, index);
+    for (auto next = step.tasks.begin(); next != step.tasks.end() && !job.has_ended();) {
+      // It may end the task.
+      restore_task(state, step, (next++)->first);
     }
     requeue(state, step);
   }
 }
 
 void end_recovery(State& state) {
-  state.recovering = false;
+  if (std::exchange(state.recovering, false)) state.recovered_at = state.now;
   for (auto& [id, job] : state.jobs) {
     if (!job.inherited || job.has_ended()) continue;
     for (Step& step : job.steps) resume_backoffs(state, step);
   }
 }
 
-void end_job_if_done(State& state, const Step& step) {
+void end_job_if_done(State& state, Step& step) {
+  end_step_if_done(state, step);
   Job& job = *step.job;
   stored::Summary& summary = job.summary;
   const auto reached = [](std::optional<std::uint64_t> most, std::uint64_t failed) { return most && failed >= *most; };
-  if (summary.succeeded + summary.failed == summary.total) {
+  if (summary.unended() == 0) {
     end_job(state, job, summary.failed > 0 ? JobState::failed : JobState::succeeded);
   } else if (reached(job.definition.spec.max_fails, summary.failed) || reached(step.spec->max_fails, step.failed)) {
     summary.reason = fmt::format("gave up after {} failed, as max_fails says", summary.failed);
@@ -170,10 +179,11 @@ void end_job(State& state, Job& job, JobState outcome) {
   stored::Summary& summary = job.summary;
   summary.state = outcome;
   summary.ended_at = state.wall;
-  state.effects.tally.cancelled += summary.total - summary.succeeded - summary.failed;
+  state.effects.tally.cancelled += summary.unended();
   state.effects.tally.jobs_ended.push_back(outcome);
   state.batch.emplace_back(Erase{keys::only(keys::active(job.id()))});
   state.unflushed.insert(job.id());
+  for (Step& step : job.steps) leave_keys(state, step);
   leave_queues(job);
   for_each_worker(state, job, [&](Worker& worker) {
     if (job.in_flight > 0) drop_flights(state, job, worker);
@@ -215,6 +225,13 @@ void change_job(State& state, Job& job, const JobChange& change) {
   if (change.limit) {
     summary.limit = *change.limit > 0 ? change.limit : std::nullopt;
     if (summary.limit && job.in_flight > *summary.limit) recall_job(state, job);
+  }
+  if (change.key_limit || change.key_interval) {
+    if (change.key_limit) summary.key_limit = change.key_limit;
+    if (change.key_interval) summary.key_interval = change.key_interval;
+    // What was sent ahead went under the old limits.
+    recall_job(state, job);
+    for (const Step& step : job.steps) review_keys(state, step);
   }
   state.unflushed.insert(job.id());
   requeue(state, job);

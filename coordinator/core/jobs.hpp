@@ -15,7 +15,7 @@ void inherit_job(State& state, stored::Job stored);
 void end_recovery(State& state);
 
 /// Call after a task of `step` has ended.
-void end_job_if_done(State& state, const Step& step);
+void end_job_if_done(State& state, Step& step);
 /// Drops whatever of it is still in flight.
 void end_job(State& state, Job& job, JobState outcome);
 

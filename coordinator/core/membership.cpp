@@ -128,6 +128,7 @@ void on_hello(State& state, LinkId link, wire::Hello hello) {
 
 void admit(State& state, Worker& worker) {
   worker.presence = Presence::linked;
+  state.survey_at = state.now;
   state.fleet.reindex(worker, state.now);
 }
 
@@ -141,6 +142,9 @@ void detach(State& state, Worker& worker) {
   state.links.erase(worker.link);
   worker.presence = Presence::away;
   worker.orders.clear();
+  worker.spawns.clear();
+  worker.reach.clear();
+  state.survey_at = state.now;
   const Duration to_reconnect = 1s + 4 * worker.link_estimate.rtt().value_or(Duration{});
   worker.deadline = std::min(state.now + to_reconnect, worker.heard_at + state.settings.worker_timeout);
   state.fleet.reindex(worker, state.now);

@@ -33,7 +33,7 @@ Duration tolerance(const Worker& worker) { return 1ms + worker.rtt / 20; }
 bool has_room(const Worker& worker, const Need& need) {
   const Requirement& requirement = *pool_of(need).requirement;
   if (worker.slot_claimed_in == need.pass || need.now < worker.doubts.rests_until()) return false;
-  if (requirement.at_most_once && worker.flights() >= worker.slots) return false;
+  if (need.wants_free_place() && !worker.has_free_place()) return false;
   return requirement.resources.empty() ||
          (worker.resources_claimed_in != need.pass && worker.has_free(requirement.resources));
 }
@@ -69,7 +69,7 @@ TimePoint start_by_bypass(const Worker& worker, const Need& need) {
   std::uint64_t ahead = 0;
   for (auto level = levels.lower_bound(need.level); level != levels.end(); ++level) ahead += level->second;
   const Duration duration = need.step.profile->duration_at(worker.pace);
-  const Duration work_ahead = duration * static_cast<Duration::rep>(ahead / worker.slots);
+  const Duration work_ahead = duration * static_cast<Duration::rep>(ahead / worker.places());
   if (work_ahead > worker.rtt + worker.margin() + worker.depth) return never;
   return std::max(need.now, worker.forecast.first_end()) + std::max(work_ahead - worker.rtt, Duration{});
 }
@@ -114,7 +114,7 @@ Headroom nearer_headroom(const Need& need, const Candidate& candidate) {
     if (&worker != candidate.worker && gap > tolerance(*candidate.worker) && has_room(worker, need) &&
         is_trusted(worker, need)) {
       nearer.emplace_back(&worker, gap);
-      slots += worker.slots / worker.pace.slowness();
+      slots += worker.places() / worker.pace.slowness();
     }
     return true;
   });
@@ -136,8 +136,7 @@ Headroom nearer_headroom(const Need& need, const Candidate& candidate) {
 Duration turnaround(const Worker& worker, const Step& step) {
   const Job& job = *step.job;
   const bool needs_files = job.bundle_size > 0 && !job.workers.contains(worker.id);
-  const std::uint64_t bytes =
-      job.definition.input_bytes + step.profile->output_bytes() + (needs_files ? job.bundle_size : 0);
+  const std::uint64_t bytes = step.input_bytes() + step.profile->output_bytes() + (needs_files ? job.bundle_size : 0);
   return worker.rtt * (needs_files ? 2 : 1) + worker.link_estimate.time_to_carry(bytes) +
          step.profile->duration_at(worker.pace);
 }

@@ -11,11 +11,18 @@ struct Need {
   const Step& step;
   /// Null if it has no history.
   const Task* task = nullptr;
+  /// Null if its step has no key.
+  KeyQueue* queue = nullptr;
   std::int32_t level = 0;
   /// Its lane's waiting tasks, and those that are held back ahead of them.
   std::uint64_t backlog = 1;
   std::uint64_t pass = 0;
   TimePoint now;
+
+  /// It must start when it arrives: at most once, or on time for its key's rate.
+  [[nodiscard]] bool wants_free_place() const {
+    return step.spec->on_lost == OnLost::fail || (queue != nullptr && queue->key->is_paced());
+  }
 };
 
 enum class Verdict : std::uint8_t {

@@ -1,12 +1,13 @@
 #include "coordinator/core/queues.hpp"
 
 #include <algorithm>
-#include <limits>
+
+#include "coordinator/core/intake.hpp"
 
 namespace dorami::core {
 namespace {
 
-constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
+Rank rank_of(const Step& step) { return {-step.spec->priority, -step.path, step.index}; }
 
 std::uint64_t room_under(std::uint64_t limit, std::uint64_t used) { return limit - std::min(limit, used); }
 
@@ -41,12 +42,12 @@ void set_turn(Lane& lane, const std::optional<Turn>& turn) {
   }
 }
 
-void recount(const State& state, Step& step) {
+void recount(State& state, Step& step) {
+  if (wants_inputs(step)) state.hungry.emplace(step.job->id(), step.index);
   Lane& lane = *step.lane;
-  const std::uint64_t counted = room_of(state, step) > 0 ? step.waiting() : 0;
-  const std::pair<std::int32_t, StepIndex> place{-step.spec->priority, step.index};
-  if (counted > 0 && step.counted == 0) lane.ready.insert(place);
-  if (counted == 0 && step.counted > 0) lane.ready.erase(place);
+  const std::uint64_t counted = room_of(state, step) > 0 ? step.sendable() : 0;
+  if (counted > 0 && step.counted == 0) lane.ready.insert(rank_of(step));
+  if (counted == 0 && step.counted > 0) lane.ready.erase(rank_of(step));
   lane.backlog += counted - step.counted;
   if (lane.turn) lane.pool->backlog += counted - step.counted;
   step.counted = counted;
@@ -59,6 +60,7 @@ void enter_queues(State& state, Job& job) {
     Pool& pool = state.fleet.pool_for(*step.spec);
     const auto [lane, is_new] = job.lanes.try_emplace(pool.id, Lane{.job = &job, .pool = &pool});
     if (is_new) ++pool.lanes;
+    if (is_new && !step.spec->near.empty()) state.survey_at = state.now;
     step.lane = &lane->second;
     step.profile = state.profiles.of(*step.spec);
     recount(state, step);
@@ -86,11 +88,17 @@ void requeue(State& state, Job& job) {
   const std::int64_t level = std::int64_t{job.summary.priority} + boost_of(state, job);
   for (auto& [pool, lane] : job.lanes) {
     if (may_send && !lane.ready.empty()) {
-      set_turn(lane, Turn{lane.ready.begin()->first - level, job.in_flight, job.served_at, job.id()});
+      set_turn(lane, Turn{lane.ready.begin()->minus_priority - level, job.in_flight, job.served_at, job.id()});
     } else {
       set_turn(lane, std::nullopt);
     }
   }
+}
+
+void set_path(Step& step, Duration path) {
+  if (step.counted > 0) step.lane->ready.erase(rank_of(step));
+  step.path = path;
+  if (step.counted > 0) step.lane->ready.insert(rank_of(step));
 }
 
 void age_queues(State& state) {

@@ -3,7 +3,7 @@
 
 #include "coordinator/core/state.hpp"
 
-/// Who is served next: by priority, then fair share, then age.
+/// Who is served next: by priority, then fair share, then age; and within a job, by the critical path.
 namespace dorami::core {
 
 /// Puts a new job's steps in their lanes.
@@ -12,6 +12,7 @@ void leave_queues(Job& job);
 /// Call after any change to what a step may send. It covers the step's job too.
 void requeue(State& state, Step& step);
 void requeue(State& state, Job& job);
+void set_path(Step& step, Duration path);
 /// Moves up the jobs that have gained a level by waiting.
 void age_queues(State& state);
 

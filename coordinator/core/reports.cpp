@@ -6,6 +6,8 @@
 
 #include "coordinator/core/attempts.hpp"
 #include "coordinator/core/membership.hpp"
+#include "coordinator/core/nearness.hpp"
+#include "coordinator/core/spawning.hpp"
 #include "serialization/keys.hpp"
 
 namespace dorami::core {
@@ -38,24 +40,18 @@ void on(State& state, Worker& worker, wire::Piece piece) {
           "a piece of output is out of bounds");
   const Flight* flight = reporting_flight(state, worker, piece.fence);
   if (flight == nullptr || state.settings.disk_full) return;
-  const TaskId task = flight->task;
-  stored::PieceEntry entry{task.step,   task.index,   flight->attempt,
-                           piece.fence, piece.stream, {piece.offset, piece.bytes.size()}};
-  if (const Task* known = flight->step->find(task.index); known != nullptr && piece.stream == Stream::output) {
-    for (const stored::Segment& kept : known->history.kept) entry.base += kept.fence == piece.fence ? 0 : kept.size;
-  }
-  state.batch.emplace_back(
-      Put{keys::part(keys::stream(task, piece.fence, piece.stream), entry.bytes), std::move(piece.bytes)});
-  flight->step->job->add_to_feed(entry, state.batch);
-  state.unflushed.insert(task.job);
+  store_piece(state, *flight, std::move(piece));
 }
 
 void on(State& state, Worker& worker, wire::Checkpoint checkpoint) {
   require(checkpoint.bytes.size() <= limits::checkpoint && checkpoint.output_size < largest_offset,
           "a checkpoint is out of bounds");
-  const Flight* flight = reporting_flight(state, worker, checkpoint.fence);
+  Flight* flight = reporting_flight(state, worker, checkpoint.fence);
   if (flight == nullptr || state.settings.disk_full) return;
   stored::History& history = claim_task(state, worker, *flight);
+  if (auto refusal = commit_spawns(state, worker, *flight)) {
+    return abort_attempt(state, worker, *flight, std::move(*refusal));
+  }
   history.has_checkpoint = true;
   history.losses = 0;
   if (!history.kept.empty() && history.kept.back().fence == checkpoint.fence) history.kept.pop_back();
@@ -72,7 +68,7 @@ void on(State& state, Worker& worker, const wire::Progress& progress) {
 }
 
 void on(State& state, Worker& worker, wire::Finished finished) {
-  for (const wire::Tail* tail : {&finished.output, &finished.log}) {
+  for (const wire::Tail* tail : {&finished.output, &finished.log, &finished.files}) {
     require(tail->bytes.size() <= limits::inline_output && tail->offset < largest_offset, "a result is out of bounds");
   }
   require(finished.took >= Duration{}, "a result has a negative duration");
@@ -96,12 +92,13 @@ void on(State& state, Worker& worker, const wire::Fetch& fetch) {
       fetch.size <= limits::piece && fetch.offset <= job->bundle_size && fetch.size <= job->bundle_size - fetch.offset,
       "it asked for bytes outside a job's files");
   worker.link_estimate.count_bytes(fetch.size);
-  state.effects.sends.push_back({worker.link, wire::FileData{fetch.job, fetch.offset}, fetch.offset, fetch.size});
+  state.effects.sends.push_back({worker.link, wire::FileData{fetch.job, fetch.offset}, {{fetch.offset, fetch.size}}});
 }
 
 void on(State& state, Worker& worker, const wire::Draining&) {
   worker.draining = true;
   worker.drain_order.reset();
+  state.survey_at = state.now;
   state.fleet.reindex(worker, state.now);
   state.inform(fmt::format("worker {} is draining", worker.name()));
 }
@@ -113,10 +110,48 @@ void on(State& state, Worker& worker, const wire::Goodbye&) {
   give_up(state, worker, "it drained and left");
 }
 
-void on(State&, Worker&, const wire::Spawn&) {}
-void on(State&, Worker&, const wire::Concurrency&) {}
-void on(State&, Worker&, const wire::Probed&) {}
-void on(State&, Worker&, const wire::ReadOutputs&) {}
+void on(State& state, Worker& worker, wire::Spawn spawn) {
+  require(spawn.offset < largest_offset && spawn.depth < std::numeric_limits<std::uint32_t>::max(),
+          "a spawn is out of bounds");
+  if (reporting_flight(state, worker, spawn.fence) == nullptr || state.settings.disk_full) return;
+  PendingSpawns& pending = worker.spawns[spawn.fence];
+  for (const std::string& input : spawn.inputs) pending.bytes += input.size() + 1;
+  // The worker holds tasks to the limit itself; this leaves room for tags.
+  require(pending.bytes <= 2 * limits::spawn_bytes, "an attempt spawned too much");
+  pending.items.push_back(std::move(spawn));
+}
+
+void on(State& state, Worker& worker, const wire::Concurrency& concurrency) {
+  require(concurrency.tasks >= 1 && concurrency.tasks <= limits::handler_tasks, "a handler takes too many tasks");
+  const Job* job = state.live_job(concurrency.job);
+  if (job == nullptr || concurrency.step >= job->steps.size()) return;
+  const auto& profile = job->steps[concurrency.step].profile;
+  profile->set_sharing(concurrency.tasks);
+  for (Flights* flights : {&worker.running, &worker.queued}) {
+    for (auto& entry : *flights) {
+      Flight& flight = entry.second;
+      if (flight.step == nullptr || flight.step->profile != profile) continue;
+      worker.amend(flight, [&] { flight.sharing = concurrency.tasks; });
+    }
+  }
+}
+
+void on(State& state, Worker& worker, wire::Probed probed) { on_probed(state, worker, std::move(probed)); }
+
+void on(State& state, Worker& worker, wire::ReadOutputs request) {
+  const auto refuse = [&](std::string why) {
+    state.send(worker, wire::Outputs{.request = request.request, .error = std::move(why)});
+  };
+  const Flight* flight = reporting_flight(state, worker, request.fence);
+  if (flight == nullptr) return refuse("this attempt is cancelled or superseded");
+  const StepSpec& own = *flight->step->spec;
+  const Step* step = flight->step->job->step_named(request.step);
+  if (step == nullptr) return refuse(fmt::format("the job has no step '{}'", request.step));
+  if (std::ranges::find(own.needs, step->index) == own.needs.end()) {
+    return refuse(fmt::format("step {} does not need {}: add it to its needs", own.name, request.step));
+  }
+  state.effects.output_requests.push_back({worker.link, flight->task.job, step->index, std::move(request)});
+}
 
 }  // namespace
 

@@ -20,6 +20,21 @@ struct Release {
   auto operator<=>(const Release&) const = default;
 };
 
+/// Lets a step send its tasks.
+struct ReleaseStep {
+  TimePoint not_before{};
+  JobId job{};
+  StepIndex step = 0;
+  Fence round{};
+  auto operator<=>(const ReleaseStep&) const = default;
+};
+
+/// Lets tasks that were spawned or screened wait for a worker.
+struct AdmitTasks {
+  TaskId first;
+  std::uint64_t count = 0;
+};
+
 struct AdmitWorker {
   LinkId link{};
 };
@@ -32,7 +47,7 @@ struct RetireJob {
 struct EndRecovery {};
 
 /// What may happen only once all that came before it is durable. These keep their order.
-using AfterCommit = std::variant<Send, Release, AdmitWorker, OpenJob, RetireJob, EndRecovery>;
+using AfterCommit = std::variant<Send, Release, ReleaseStep, AdmitTasks, AdmitWorker, OpenJob, RetireJob, EndRecovery>;
 
 /// All that the core knows. The other files of this folder are functions over it.
 struct State {
@@ -57,6 +72,8 @@ struct State {
   /// Workers from before the restart that have neither reported nor timed out.
   std::set<WorkerId> awaited;
   bool recovering = false;
+  /// When the last of them did, if there were any.
+  std::optional<TimePoint> recovered_at;
   /// After our own pause nobody expires before this, since their silence may be ours.
   TimePoint sheltered_until{};
 
@@ -65,12 +82,19 @@ struct State {
   /// They count against their job's limits for as long as they may run.
   std::map<JobId, std::map<Fence, StepIndex>> strays;
   std::set<Release> backoffs;
+  std::set<ReleaseStep> delays;
+  /// Steps that may want more of their inputs read.
+  std::set<std::pair<JobId, StepIndex>> hungry;
+  std::unordered_map<std::string, Key> keys;
+  std::set<std::pair<TimePoint, Key*>> key_reviews;
 
   std::uint64_t pass = 0;
   TimePoint wake_at = never;
   TimePoint last_send_at = TimePoint::min();
   TimePoint rebalance_at{};
   TimePoint sweep_at{};
+  /// Set it to now when workers come or go, or anything else changes who is nearest to a target.
+  TimePoint survey_at = never;
 
   /// Null once it has ended.
   [[nodiscard]] Job* live_job(JobId id);

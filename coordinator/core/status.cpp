@@ -25,14 +25,21 @@ std::string describe(const Requirement& requirement) {
 std::optional<std::string> why_unplaceable(const State& state, const Requirement& requirement) {
   bool any_connected = false;
   bool any_draining = false;
+  std::optional<std::string> unreached;
   for (const auto& [name, worker] : state.fleet.by_name()) {
     if (!worker.has_link()) continue;
     any_connected = true;
     if (!requirement.is_met_by(worker)) continue;
-    // It has only just joined.
-    if (!worker.draining) return std::nullopt;
-    any_draining = true;
+    if (worker.draining) {
+      any_draining = true;
+      continue;
+    }
+    const auto reach = worker.reach.find(requirement.near);
+    // It has only just joined, or has yet to time the target.
+    if (reach == worker.reach.end() || !reach->second.probed || reach->second.probed->took) return std::nullopt;
+    unreached = fmt::format("no worker can reach {}; {} says: {}", requirement.near, name, reach->second.probed->error);
   }
+  if (unreached) return unreached;
   if (any_draining) return "every worker that could run it is draining";
   const std::string needs = describe(requirement);
   if (any_connected) return "no connected worker has " + needs;
@@ -118,7 +125,7 @@ Backlog Core::backlog() const {
   Backlog backlog;
   for (const auto& [id, job] : state_->jobs) {
     if (job.has_ended()) continue;
-    const std::uint64_t waiting = job.summary.total - job.summary.succeeded - job.summary.failed - job.running;
+    const std::uint64_t waiting = job.summary.unended() - job.running;
     ++backlog.jobs;
     backlog.waiting += waiting;
     backlog.running += job.running;

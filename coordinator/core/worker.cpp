@@ -6,6 +6,15 @@
 
 namespace dorami::core {
 
+std::uint32_t Worker::places() const {
+  if (shared.empty()) return slots;
+  std::uint64_t alone = flights();
+  for (const auto& [sharing, count] : shared) alone -= count;
+  if (alone >= slots) return slots;
+  return static_cast<std::uint32_t>(
+      std::min(alone + (slots - alone) * shared.begin()->first, limits::attempts_per_worker));
+}
+
 bool Worker::has_free(const Resources& needed) const {
   return std::ranges::all_of(needed, [&](const auto& need) {
     const auto owned = resources.find(need.first);
@@ -13,6 +22,11 @@ bool Worker::has_free(const Resources& needed) const {
     const std::uint64_t wanted = std::uint64_t{need.second} + (used == resources_used.end() ? 0 : used->second);
     return wanted <= (owned == resources.end() ? 0 : owned->second);
   });
+}
+
+std::optional<Duration> Worker::distance_to(const std::string& target) const {
+  const auto found = reach.find(target);
+  return found == reach.end() || !found->second.probed ? std::nullopt : found->second.probed->took;
 }
 
 Duration Worker::duration_of(const Flight& flight) const {
@@ -48,7 +62,13 @@ Flight Worker::remove(Fence fence) {
 void Worker::count(const Flight& flight, int sign) {
   if (flight.step == nullptr) return;
   const auto tally = [sign](auto& sum, auto amount) { sum = sign > 0 ? sum + amount : sum - amount; };
+  const auto tally_under = [&](auto& sums, auto name) {
+    const auto sum = sums.try_emplace(name).first;
+    tally(sum->second, 1U);
+    if (sum->second == 0) sums.erase(sum);
+  };
   Job& job = *flight.step->job;
+  if (flight.sharing > 1) tally_under(shared, flight.sharing);
   tally(flight.step->in_flight, 1U);
   tally(job.in_flight, 1U);
   for (const auto& [resource, amount] : flight.step->spec->resources) tally(resources_used[resource], amount);
@@ -58,10 +78,8 @@ void Worker::count(const Flight& flight, int sign) {
     tally(job.progress.total, flight.progress.total);
   } else if (!flight.recalled) {
     tally(queued_work, flight.estimate);
-    tally(queued_bytes, job.definition.input_bytes);
-    const auto level = queued_at_level.try_emplace(flight.level).first;
-    tally(level->second, 1U);
-    if (level->second == 0) queued_at_level.erase(level);
+    tally(queued_bytes, flight.input_bytes);
+    tally_under(queued_at_level, flight.level);
   }
 }
 

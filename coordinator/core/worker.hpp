@@ -9,6 +9,7 @@
 #include "coordinator/core/estimates.hpp"
 #include "coordinator/core/forecast.hpp"
 #include "coordinator/core/job.hpp"
+#include "coordinator/core/key.hpp"
 
 namespace dorami::core {
 
@@ -27,6 +28,13 @@ struct Flight {
   TimePoint started_at{};
   /// Its expected duration when it was sent.
   Duration estimate{};
+  std::uint32_t input_bytes = 0;
+  /// How many tasks like it share a slot.
+  std::uint32_t sharing = 1;
+  Key* key = nullptr;
+  /// It counts in its key's `unconfirmed`.
+  bool unconfirmed = false;
+  bool resumes = false;
   bool started = false;
   bool recalled = false;
   TaskProgress progress;
@@ -35,6 +43,19 @@ struct Flight {
 };
 
 using Flights = std::map<Fence, Flight>;
+
+/// How far one worker is from a target of `near`.
+struct Reach {
+  TimePoint asked_at{};
+  bool pending = true;
+  /// The last answer.
+  std::optional<wire::Probed> probed;
+};
+
+struct PendingSpawns {
+  std::vector<wire::Spawn> items;
+  std::uint64_t bytes = 0;
+};
 
 enum class Presence : std::uint8_t {
   /// It has said Hello, and its Welcome waits for a commit.
@@ -70,6 +91,10 @@ struct Worker {
   /// What this link has been told.
   std::map<JobId, std::set<StepIndex>> orders;
 
+  /// What its attempts have spawned on this link, until their next checkpoint or their success.
+  std::map<Fence, PendingSpawns> spawns;
+  std::map<std::string, Reach> reach;
+
   LinkEstimate link_estimate;
   Pace pace;
   Doubts doubts;
@@ -84,6 +109,8 @@ struct Worker {
   std::uint64_t queued_bytes = 0;
   std::map<std::int32_t, std::uint64_t> queued_at_level;
   Resources resources_used;
+  /// Flights that share their slot, by how many do.
+  std::map<std::uint32_t, std::uint64_t> shared;
 
   // The fleet's index.
   Duration rtt{};
@@ -100,8 +127,13 @@ struct Worker {
   [[nodiscard]] const std::string& name() const { return member.name; }
   [[nodiscard]] bool has_link() const { return presence == Presence::joining || presence == Presence::linked; }
   [[nodiscard]] std::size_t flights() const { return queued.size() + running.size(); }
-  [[nodiscard]] double load() const { return static_cast<double>(flights()) / slots; }
+  [[nodiscard]] double load() const { return static_cast<double>(flights()) / places(); }
+  /// How many tasks it can run at once: its slots, widened by the handlers that it has tasks for.
+  [[nodiscard]] std::uint32_t places() const;
+  [[nodiscard]] bool has_free_place() const { return flights() < places(); }
   [[nodiscard]] bool has_free(const Resources& needed) const;
+  /// Empty unless it has reached that target.
+  [[nodiscard]] std::optional<Duration> distance_to(const std::string& target) const;
   /// How early a task is sent, to cover jitter and both ends' own delays.
   [[nodiscard]] Duration margin() const { return 2ms + 2 * link_estimate.jitter(); }
   [[nodiscard]] Duration duration_of(const Flight& flight) const;

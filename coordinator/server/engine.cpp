@@ -123,10 +123,16 @@ void Engine::pump() {
 
 void Engine::perform(core::Effects& effects) {
   for (core::Send& send : effects.sends) {
-    payloads_.fill(std::move(send.message), {send.payload_first, send.payload_count},
+    payloads_.fill(std::move(send.message), send.payload,
                    [&](const wire::ToWorker& message) { links_.send(send.link, message); });
   }
   effects.sends.clear();
+  for (const core::OutputRequest& wanted : std::exchange(effects.output_requests, {})) {
+    links_.send(wanted.link, payloads_.outputs(wanted.job, wanted.step, wanted.request));
+  }
+  for (const core::InputRequest& wanted : std::exchange(effects.input_requests, {})) {
+    core_->take_inputs(wanted, payloads_.inputs(wanted.first.job, wanted.first.step, wanted.payload));
+  }
   for (const core::LinkId link : std::exchange(effects.closes, {})) links_.close(link);
   for (const core::Notice& notice : std::exchange(effects.notices, {})) {
     if (notice.is_warning) {

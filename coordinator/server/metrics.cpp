@@ -86,6 +86,7 @@ struct Metrics::Series {
   Counter& succeeded = tasks.Add(in_state(TaskState::succeeded));
   Counter& failed = tasks.Add(in_state(TaskState::failed));
   Counter& cancelled = tasks.Add(in_state(TaskState::cancelled));
+  Counter& skipped = tasks.Add(in_state(TaskState::skipped));
   prometheus::Family<Counter>& jobs = counters(registry, "dorami_jobs_total", "Jobs that have ended, by outcome.");
   std::map<JobState, Counter*> jobs_by_state;
   Counter& retries = counters(registry, "dorami_task_retries_total", "Failed attempts that are tried again.").Add({});
@@ -122,6 +123,7 @@ void Metrics::add(core::Tally& tally) {
   take(series.succeeded, tally.succeeded);
   take(series.failed, tally.failed);
   take(series.cancelled, tally.cancelled);
+  take(series.skipped, tally.skipped);
   take(series.retries, tally.retries);
   take(series.losses, tally.losses);
   take(series.resumes, tally.resumes);

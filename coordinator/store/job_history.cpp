@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/inputs.hpp"
+#include "common/json_text.hpp"
 #include "common/overloaded.hpp"
 #include "common/text.hpp"
 #include "coordinator/store/recovery.hpp"
@@ -36,10 +38,15 @@ Outcomes read_outcomes(Reader& reader, TaskId task) {
       .value_or(Outcomes{});
 }
 
-TaskState state_of(const Outcomes& outcomes, TaskIndex index, JobState job) {
-  if (covers(outcomes.succeeded, index)) return TaskState::succeeded;
-  if (covers(outcomes.failed, index)) return TaskState::failed;
+/// Of a step's tasks that have no outcome of their own.
+TaskState state_of_rest(const stored::StepRecord& step, JobState job) {
+  if (step.skipped) return TaskState::skipped;
   return has_ended(job) ? TaskState::cancelled : TaskState::waiting;
+}
+
+TaskState state_of(const Outcomes& outcomes, TaskIndex index, TaskState rest) {
+  if (covers(outcomes.succeeded, index)) return TaskState::succeeded;
+  return covers(outcomes.failed, index) ? TaskState::failed : rest;
 }
 
 /// An entry of a feed, and how many of that entry's results have been given.
@@ -67,12 +74,16 @@ JobStatus status_of(const stored::Summary& summary) {
                    .state = summary.state,
                    .priority = summary.priority,
                    .limit = summary.limit,
-                   .tasks = {.total = summary.total, .succeeded = summary.succeeded, .failed = summary.failed},
+                   .tasks = {.total = summary.total,
+                             .succeeded = summary.succeeded,
+                             .failed = summary.failed,
+                             .skipped = summary.skipped,
+                             .duplicates = summary.duplicates,
+                             .capped = summary.capped},
                    .submitted_at = summary.submitted_at,
                    .ended_at = summary.ended_at,
                    .reason = summary.reason};
-  (has_ended(summary.state) ? status.tasks.cancelled : status.tasks.waiting) =
-      summary.total - summary.succeeded - summary.failed;
+  (has_ended(summary.state) ? status.tasks.cancelled : status.tasks.waiting) = summary.unended();
   return status;
 }
 
@@ -103,11 +114,27 @@ const JobHistory::Layout& JobHistory::layout_of(JobId job) {
   return layouts_.emplace_front(std::move(layout));
 }
 
+stored::StepRecord JobHistory::read_step(JobId job, StepIndex step) {
+  return read_record<stored::StepRecord>(reader_, keys::step(job, step)).value_or(stored::StepRecord{});
+}
+
+TaskId JobHistory::find_task(const Layout& layout, std::string_view name) {
+  const TaskId task = layout.parse_task(name);
+  const std::uint64_t own = layout.spec.steps[task.step].task_count();
+  if (task.index < own || task.index - own < read_step(task.job, task.step).spawned) return task;
+  throw Error(Fault::not_found, fmt::format("job {} has no task {}", to_string(task.job), name));
+}
+
 TaskResult JobHistory::describe(const Layout& layout, TaskId task) {
   const StepSpec& step = layout.spec.steps.at(task.step);
-  TaskResult view{.step = step.name, .index = task.index, .state = TaskState::cancelled};
-  if (step.inputs) view.input = Bytes{std::string(inputs_.at(task.job, step.inputs->first + task.index))};
-  if (step.range) view.input = Bytes{input_of(*step.range, task.index)};
+  TaskResult view{.step = step.name, .index = task.index, .handler = step.handler};
+  if (const Payload payload = inputs_of(step, {task.index, 1}); payload.span.count > 0) {
+    const std::string_view input = inputs_.at(task.job, task.step, payload).bytes;
+    const bool is_json = has_tagged_inputs(step) && input.starts_with(json_tag);
+    view.input = Bytes{std::string(input.substr(is_json ? 1 : 0)), is_json};
+  } else if (step.range) {
+    view.input = Bytes{input_of(*step.range, task.index)};
+  }
   view.output.emplace();
   view.log.emplace();
   return view;
@@ -129,6 +156,9 @@ TaskResult JobHistory::describe(const Layout& layout, StepIndex step, stored::Re
   view.duration_ms = static_cast<double>(result.took.count()) / 1000;
   view.output_size = result.output.size();
   view.output = inline_bytes(Stream::output, result.output);
+  // It is put into answers as it is, so the worker's word for it is not enough.
+  if (view.handler && view.output) view.output->is_json = json::is_json_line(view.output->value);
+  view.files_size = result.files.size();
   view.log_size = result.log.size();
   view.log = inline_bytes(Stream::log, result.log);
   if (!result.error.empty()) view.error = std::move(result.error);
@@ -173,13 +203,13 @@ struct JobHistory::Listing {
 };
 
 /// Lists from `listing.at` to the end of its page of outcomes.
-void JobHistory::list_page(Listing& listing, const Layout& layout) {
+void JobHistory::list_page(Listing& listing, const Layout& layout, const stored::StepRecord& record) {
   TaskId& at = listing.at;
   const ResultQuery& query = listing.query;
-  const JobState job_state = listing.page.job.state;
+  const TaskState rest = state_of_rest(record, listing.page.job.state);
   const Outcomes outcomes = read_outcomes(reader_, at);
-  const std::uint64_t count = layout.spec.steps[at.step].task_count();
-  const bool wants_unended = has_ended(job_state) ? query.states.contains(TaskState::cancelled) : query.in_order;
+  const std::uint64_t count = layout.spec.steps[at.step].task_count() + record.spawned;
+  const bool wants_unended = rest == TaskState::waiting ? query.in_order : query.states.contains(rest);
   const TaskIndex end = std::min(count, (at.index / Outcomes::page_size + 1) * Outcomes::page_size);
 
   if (!wants_unended && outcomes.failed.empty() &&
@@ -196,14 +226,15 @@ void JobHistory::list_page(Listing& listing, const Layout& layout) {
   }
   std::map<TaskIndex, stored::Result> results;
   for (; at.index < end; ++at.index) {
-    const TaskState state = state_of(outcomes, at.index, job_state);
+    if (covers(outcomes.duplicates, at.index)) continue;
+    const TaskState state = state_of(outcomes, at.index, rest);
     const bool wanted = query.states.contains(state);
     listing.stopped = (state == TaskState::waiting && query.in_order) ||
                       (wanted && (listing.page.items.size() >= query.limit || listing.bytes >= page_bytes));
     if (listing.stopped) return;
     if (!wanted) continue;
-    if (state == TaskState::cancelled) {
-      listing.page.items.push_back(describe(layout, at));
+    if (state == rest) {
+      listing.page.items.emplace_back(describe(layout, at)).state = rest;
       const auto history = read_record<stored::History>(reader_, keys::history(at));
       listing.page.items.back().attempts = history ? history->attempts : 0;
     } else {
@@ -222,13 +253,21 @@ ResultPage JobHistory::results(JobId job, const ResultQuery& query) {
   const std::vector<StepSpec>& steps = layout.spec.steps;
   TaskId& at = listing.at;
   at = query.from.empty() ? TaskId{job} : layout.parse_task(query.from);
-  for (std::uint64_t pages = 0; !listing.stopped && pages < page_records / 8; ++pages) {
-    while (at.step + 1 < steps.size() && at.index >= steps[at.step].task_count()) at = {job, at.step + 1, 0};
-    if (at.index >= steps[at.step].task_count()) break;
-    list_page(listing, layout);
+  const bool may_grow = query.in_order && !has_ended(listing.page.job.state);
+  bool at_end = false;
+  stored::StepRecord record = read_step(job, at.step);
+  for (std::uint64_t pages = 0;; ++pages) {
+    const bool step_is_over = at.index >= steps[at.step].task_count() + record.spawned;
+    at_end = step_is_over && (at.step + 1 == steps.size() || (may_grow && !record.sealed));
+    if (at_end || listing.stopped || pages >= page_records / 4) break;
+    if (step_is_over) {
+      at = {job, at.step + 1, 0};
+      record = read_step(job, at.step);
+    } else {
+      list_page(listing, layout, record);
+    }
   }
-  const bool at_end = at.step + 1 == steps.size() && at.index >= steps[at.step].task_count();
-  if (!at_end || (query.in_order && !has_ended(listing.page.job.state))) {
+  if (!at_end || may_grow) {
     listing.page.next = fmt::format("{}/{}", steps[at.step].name, at.index);
   }
   return std::move(listing.page);
@@ -239,10 +278,7 @@ FeedPage JobHistory::feed(JobId job, const FeedQuery& query) {
   const Layout& layout = layout_of(job);
   FeedCursor at = FeedCursor::parse(query.from, summary);
   std::optional<TaskId> only;
-  if (!query.task.empty()) only = layout.parse_task(query.task);
-  if (only && only->index >= layout.spec.steps[only->step].task_count()) {
-    throw Error(Fault::not_found, fmt::format("job {} has no task {}", to_string(job), query.task));
-  }
+  if (!query.task.empty()) only = find_task(layout, query.task);
   const auto wanted = [&](StepIndex step, TaskIndex index) { return !only || *only == TaskId{job, step, index}; };
 
   FeedPage page{.job = status_of(summary)};
@@ -296,18 +332,42 @@ FeedPage JobHistory::feed(JobId job, const FeedQuery& query) {
 
 StoredStream JobHistory::stream(JobId job, std::string_view task_name, Stream which) {
   const stored::Summary summary = read_summary(reader_, job);
-  const TaskId task = layout_of(job).parse_task(task_name);
-  if (task.index >= layout_of(job).spec.steps[task.step].task_count()) {
-    throw Error(Fault::not_found, fmt::format("job {} has no task {}", to_string(job), task_name));
-  }
+  const TaskId task = find_task(layout_of(job), task_name);
   // A result that `retry` has made stale is still served: a reader of the feed may only now be getting to it.
   auto results = read_results(job, task.step, task.index / Results::page_size);
   const auto result = results.find(task.index);
   if (result != results.end()) {
-    return {task, which, std::move(which == Stream::output ? result->second.output : result->second.log)};
+    stored::Result& last = result->second;
+    return {task, which,
+            std::move(which == Stream::output ? last.output
+                      : which == Stream::log  ? last.log
+                                              : last.files)};
   }
   if (!has_ended(summary.state)) throw Error(Fault::conflict, fmt::format("task {} has not ended", task_name));
   return {task, which};
+}
+
+OutputPage JobHistory::outputs(TaskId at, std::uint64_t offset) {
+  constexpr std::uint64_t most = page_bytes / 2;
+  const StepSpec& step = layout_of(at.job).spec.steps.at(at.step);
+  const std::uint64_t count = step.task_count() + read_step(at.job, at.step).spawned;
+  const Outcomes outcomes = read_outcomes(reader_, at);
+  const TaskIndex end = std::min(count, (at.index / Outcomes::page_size + 1) * Outcomes::page_size);
+  OutputPage page;
+  std::map<TaskIndex, stored::Result> results;
+  for (; at.index < end && page.bytes.size() < most; ++at.index) {
+    if (!covers(outcomes.succeeded, at.index)) continue;
+    if (!results.contains(at.index)) results = read_results(at.job, at.step, at.index / Results::page_size);
+    const stored::Content& output = results[at.index].output;
+    const std::string bytes = read_content(reader_, at, Stream::output, output, offset, most - page.bytes.size());
+    page.bytes += bytes;
+    offset += bytes.size();
+    if (offset < output.size()) break;
+    offset = 0;
+    if (step.handler) page.bytes += '\n';
+  }
+  if (at.index < count) page.next = {at.index, offset};
+  return page;
 }
 
 }  // namespace dorami

@@ -18,9 +18,9 @@ JobStatus status_of(const stored::Summary& summary);
 struct ResultQuery {
   /// "step/index", or empty for the start.
   std::string from;
-  std::set<TaskState> states{TaskState::succeeded, TaskState::failed, TaskState::cancelled};
+  std::set<TaskState> states{TaskState::succeeded, TaskState::failed, TaskState::cancelled, TaskState::skipped};
   std::uint64_t limit = 1000;
-  /// Stops before the first task that has not ended, and does not pass over it.
+  /// Stops before the first task that has not ended or may yet be spawned, and does not pass over it.
   bool in_order = false;
 };
 
@@ -32,7 +32,14 @@ struct FeedQuery {
   std::string task;
 };
 
-/// A task's whole output or log, to be read piece by piece.
+/// Some of the outputs of a step's succeeded tasks, end to end, with a newline after each of a handler's.
+struct OutputPage {
+  std::string bytes;
+  /// A task, and a place in its output.
+  std::optional<std::pair<TaskIndex, std::uint64_t>> next;
+};
+
+/// One whole stream of a task, to be read piece by piece.
 struct StoredStream {
   TaskId task;
   Stream stream = Stream::output;
@@ -50,6 +57,7 @@ class JobHistory {
   ResultPage results(JobId job, const ResultQuery& query);
   FeedPage feed(JobId job, const FeedQuery& query);
   StoredStream stream(JobId job, std::string_view task, Stream which);
+  OutputPage outputs(TaskId from, std::uint64_t offset);
 
  private:
   /// A job's spec, with its steps by name.
@@ -63,9 +71,12 @@ class JobHistory {
   struct Listing;
 
   const Layout& layout_of(JobId job);
+  stored::StepRecord read_step(JobId job, StepIndex step);
+  /// Throws unless the job has that task.
+  TaskId find_task(const Layout& layout, std::string_view name);
   /// The last result of each task of one page.
   std::map<TaskIndex, stored::Result> read_results(JobId job, StepIndex step, std::uint64_t page);
-  void list_page(Listing& listing, const Layout& layout);
+  void list_page(Listing& listing, const Layout& layout, const stored::StepRecord& record);
   TaskResult describe(const Layout& layout, TaskId task);
   TaskResult describe(const Layout& layout, StepIndex step, stored::Result result);
 

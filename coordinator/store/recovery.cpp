@@ -35,9 +35,19 @@ stored::Definition read_definition(Reader& reader, JobId job) {
 }
 
 stored::Job read_job(Reader& reader, JobId job) {
-  return {read_definition(reader, job), read_summary(reader, job),
-          read_by_step<stored::Outcomes>(reader, keys::outcomes(job)),
-          read_by_step<stored::History>(reader, keys::history(job))};
+  stored::Job stored{read_definition(reader, job), read_summary(reader, job),
+                     read_by_step<stored::Outcomes>(reader, keys::outcomes(job)),
+                     read_by_step<stored::History>(reader, keys::history(job))};
+  reader.scan(keys::under(keys::step(job)), Order::ascending, [&](std::string_view key, std::string_view value) {
+    stored.steps.emplace(static_cast<StepIndex>(keys::number_in(key)), decode<stored::StepRecord>(value));
+    return true;
+  });
+  if (stored.steps.empty()) return stored;
+  reader.scan(keys::under(keys::seen(job)), Order::ascending, [&](std::string_view key, std::string_view digests) {
+    stored.seen[static_cast<StepIndex>(keys::number_in(key, 1))] += digests;
+    return true;
+  });
+  return stored;
 }
 
 stored::Snapshot read_snapshot(Reader& reader) {

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "common/error.hpp"
+#include "common/text.hpp"
 #include "serialization/keys.hpp"
 
 namespace dorami {
 namespace {
 
-constexpr std::size_t input_part_size = 32 * KiB;
 constexpr std::size_t cached_parts = 32;
 
 Error missing_part() {
@@ -108,24 +108,31 @@ std::string read_content(Reader& reader, TaskId task, Stream stream, const store
   return bytes;
 }
 
-std::string_view InputReader::at(JobId job, std::uint64_t position) {
+InputReader::Input InputReader::at(JobId job, StepIndex step, const Payload& payload, std::uint64_t offset) {
+  const List of{job, payload.spawned ? std::optional(step) : std::nullopt};
+  const std::uint64_t position = payload.span.first + offset;
   const auto cached = std::ranges::find_if(parts_, [&](const Part& part) {
-    return part.job == job && part.span.first <= position && position < part.span.end();
+    return part.of == of && part.span.first <= position && position < part.span.end();
   });
   if (cached != parts_.end()) {
     parts_.splice(parts_.begin(), parts_, cached);
   } else {
-    parts_.push_front(read_part(job, position));
+    parts_.push_front(read_part(of, position));
     if (parts_.size() > cached_parts) parts_.pop_back();
   }
   const Part& part = parts_.front();
   const std::uint64_t index = position - part.span.first;
-  return std::string_view(part.list).substr(part.starts.at(index), part.starts.at(index + 1) - part.starts[index] - 1);
+  const std::string_view entry =
+      std::string_view(part.list).substr(part.starts.at(index), part.starts.at(index + 1) - part.starts[index] - 1);
+  if (!payload.spawned) return {entry};
+  const std::size_t space = entry.find(' ');
+  return {entry.substr(space + 1), parse_integer<std::uint32_t>(entry.substr(0, space)).value_or(0)};
 }
 
-InputReader::Part InputReader::read_part(JobId job, std::uint64_t position) {
-  Part part{.job = job};
-  reader_.scan(parts_from(keys::inputs(job), position), Order::ascending,
+InputReader::Part InputReader::read_part(const List& of, std::uint64_t position) {
+  Part part{.of = of};
+  const auto& [job, step] = of;
+  reader_.scan(parts_from(step ? keys::spawned(job, *step) : keys::inputs(job), position), Order::ascending,
                [&](std::string_view key, std::string_view list) {
                  part.span = keys::span_of_part(key);
                  part.list = list;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coordinator/store/store.hpp"
-#include "serialization/records.hpp"
+#include "serialization/payload.hpp"
 
 /// Input lists, bundles and streams, which are stored in parts so that none is ever held whole. Reading a part that is
 /// not there throws an Error of Fault::not_found, since the job may just have been removed.
@@ -29,18 +29,25 @@ std::string read_content(Reader& reader, TaskId task, Stream stream, const store
 class InputReader {
  public:
   explicit InputReader(Reader& reader) : reader_(reader) {}
-  /// The view lasts until the next call.
-  std::string_view at(JobId job, std::uint64_t position);
+  struct Input {
+    /// It lasts until the next call.
+    std::string_view bytes;
+    std::uint32_t depth = 0;
+  };
+  /// The input `offset` places into a payload of this step.
+  Input at(JobId job, StepIndex step, const Payload& payload, std::uint64_t offset = 0);
 
  private:
+  /// A job, and a step for spawned inputs.
+  using List = std::pair<JobId, std::optional<StepIndex>>;
   struct Part {
-    JobId job{};
+    List of;
     stored::Interval span;
     std::string list;
     /// Where each input starts, and then the end.
     std::vector<std::uint32_t> starts;
   };
-  Part read_part(JobId job, std::uint64_t position);
+  Part read_part(const List& of, std::uint64_t position);
 
   Reader& reader_;
   /// The latest first.

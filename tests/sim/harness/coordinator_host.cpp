@@ -119,7 +119,13 @@ TimePoint CoordinatorHost::step() {
     expect(notice.text.find("bad frame") == std::string::npos, "a worker keeps to the protocol");
   }
   if (effects.tally.workers_expired > 0) notice_expiries();
+  for (const core::OutputRequest& wanted : effects.output_requests) {
+    effects.sends.push_back({wanted.link, payloads_->outputs(wanted.job, wanted.step, wanted.request)});
+  }
   send(std::move(effects.sends));
+  for (const core::InputRequest& wanted : effects.input_requests) {
+    core_->take_inputs(wanted, payloads_->inputs(wanted.first.job, wanted.first.step, wanted.payload));
+  }
   for (const core::LinkId link : effects.closes) {
     if (const auto closed = links_.extract(link)) closed.mapped()->send(Way::down, {Packet::Kind::close});
   }
@@ -133,21 +139,20 @@ void CoordinatorHost::send(std::vector<core::Send> sends) {
     const auto link = links_.find(order.link);
     if (link == links_.end()) continue;
     Connection& connection = *link->second;
-    payloads_->fill(
-        std::move(order.message), {order.payload_first, order.payload_count}, [&](const wire::ToWorker& message) {
-          if (std::holds_alternative<wire::Ping>(message)) {
-            return connection.send(Way::down, {Packet::Kind::urgent_frame, encode(message)});
-          }
-          if (world_.tracing) trace("to " + connection.worker_name + ": " + show(message));
-          if (const auto* assign = std::get_if<wire::Assign>(&message)) {
-            auditor_.assigned(connection.worker_name, connection.worker_boot, *assign);
-          }
-          std::string& frame = frames[order.link];
-          if (frame.size() >= limits::frame_target || (!frame.empty() && world_.random.chance(frame_splits))) {
-            connection.send(Way::down, {.bytes = std::exchange(frame, {})});
-          }
-          encode_to(frame, message);
-        });
+    payloads_->fill(std::move(order.message), order.payload, [&](const wire::ToWorker& message) {
+      if (std::holds_alternative<wire::Ping>(message)) {
+        return connection.send(Way::down, {Packet::Kind::urgent_frame, encode(message)});
+      }
+      if (world_.tracing) trace("to " + connection.worker_name + ": " + show(message));
+      if (const auto* assign = std::get_if<wire::Assign>(&message)) {
+        auditor_.assigned(connection.worker_name, connection.worker_boot, *assign);
+      }
+      std::string& frame = frames[order.link];
+      if (frame.size() >= limits::frame_target || (!frame.empty() && world_.random.chance(frame_splits))) {
+        connection.send(Way::down, {.bytes = std::exchange(frame, {})});
+      }
+      encode_to(frame, message);
+    });
   }
   for (auto& [link, frame] : frames) {
     links_.at(link)->send(Way::down, {.bytes = std::move(frame), .complete_as_of = world_.now()});

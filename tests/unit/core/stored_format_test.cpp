@@ -72,16 +72,28 @@ TEST_CASE("a job's records keep their bytes") {
                "0206016a1e001000110104016612026162010122017302046563686f027b7d010002010200030508000501014b015601"
                "640b000e0010091401000b000c017201016c016d01036770750d0e0101000174011402002a2c016b0175001700300019"
                "001a03683a3101012a13");
-  check_pinned(Summary{job, "j", JobState::failed, -1, 2, 3, 4, 5, when, when + 1us, "why", fence, 6, "key"},
-               "0e8202016a0301000203040580c0a8ca9a3a0082c0a8ca9a3a0003776879868080805006036b6579");
-  check_pinned(Outcomes{{{1, 2}, {5, 300}}, {{3, 1}}}, "02020201020205ac0201020301");
-  check_pinned(History{1, 2, 3, fence, fence + 1, "w", true, {{fence, 4}}, when},
-               "09010203868080805000878080805001770101028680808050040080c0a8ca9a3a");
-  check_pinned(Results{{{1, Ending::timed_out, 143, 2, "w", 3us, {{{fence, 4}}, "out"}, {{}, "log"}, "why"}}},
-               "01010901029e0202017706020102868080805004036f75740200036c6f6703776879");
+  check_pinned(
+      Summary{job, "j", JobState::failed, -1, 2, 3, 4, 5, when, when + 1us, "why", fence, 6, "key", 7, 8, 9, 10, 11us},
+      "138202016a0301000203040580c0a8ca9a3a0082c0a8ca9a3a0003776879868080805006036b6579070809000a0016");
+  check_pinned(StepRecord{1, 2, 3, 4, true, false}, "06010203040100");
+  check_pinned(Outcomes{{{1, 2}, {5, 300}}, {{3, 1}}, {{4, 1}}}, "03020201020205ac020102030101020401");
+  check_pinned(History{1, 2, 3, fence, fence + 1, "w", true, {{fence, 4}}, when, 5us, "k", fence, 6},
+               "0d010203868080805000878080805001770101028680808050040080c0a8ca9a3a000a00016b868080805006");
+  check_pinned(Results{{{1,
+                         Ending::timed_out,
+                         143,
+                         2,
+                         "w",
+                         3us,
+                         {{{fence, 4}}, "out"},
+                         {{}, "log"},
+                         "why",
+                         {{}, "f"},
+                         {1us, 2us, 3us, true}}}},
+               "01010b01029e0202017706020102868080805004036f75740200036c6f6703776879020001660402040601");
   check_pinned(FeedEntry{ResultsEntry{1, 2}}, "00020102");
   check_pinned(FeedEntry{PieceEntry{1, 2, 3, fence, Stream::log, {4, 5}, 6}}, "020701020386808080500102040506");
-  check_pinned(FeedEntry{SetbackEntry{1, 2, 3, "w", "why"}}, "0405010203017703776879");
+  check_pinned(FeedEntry{SetbackEntry{1, 2, 3, "w", "why", {1us, 2us, 3us}}}, "04060102030177037768790402040600");
 }
 
 TEST_CASE("stored choices keep their numbers") {
@@ -91,8 +103,8 @@ TEST_CASE("stored choices keep their numbers") {
     return all;
   };
   CHECK(names(JobState::cancelled) == "running paused succeeded failed cancelled ");
-  CHECK(names(Ending::lost) ==
-        "exited signalled timed_out not_started output_too_large interrupted worker_fault lost ");
+  CHECK(names(Ending::error) ==
+        "exited signalled timed_out not_started output_too_large interrupted worker_fault lost error ");
 }
 
 TEST_CASE("keys keep their bytes") {
@@ -107,6 +119,9 @@ TEST_CASE("keys keep their bytes") {
   CHECK(keys::draft(job) == "d" + id);
   CHECK(keys::definition(job) == "j" + id + "d");
   CHECK(keys::outcomes(job, 3, 4) == "j" + id + "o" + n(3) + n(4));
+  CHECK(keys::step(job, 3) == "j" + id + "p" + n(3));
+  CHECK(keys::seen(job) == "j" + id + "u");
+  CHECK(keys::spawned(job, 3) == "j" + id + "w" + n(3));
   CHECK(keys::history(task) == "j" + id + "h" + n(3) + n(4));
   CHECK(keys::checkpoint(task) == "j" + id + "c" + n(3) + n(4));
   CHECK(keys::feed(job, 5) == "j" + id + "e" + n(5));
