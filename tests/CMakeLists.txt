@@ -31,3 +31,9 @@ target_compile_options(shifted_calendar PRIVATE -fno-sanitize=all)
 dorami_part(dorami_sim tests/sim/harness USES dorami_core dorami_store dorami_executor)
 dorami_suite(test_sim sim dorami_sim)
 dorami_suite(test_core unit/core dorami_sim)
+
+# scripts/fuzz builds these. Elsewhere they are only there for scripts/tidy.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+target_link_libraries(fuzz PRIVATE dorami_client)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
