@@ -31,6 +31,8 @@ def outage(fault, cure):
         time.sleep(30)
         getattr(cluster.coordinator, cure)()
         time.sleep(8)
+        code = cluster.coordinator.process.poll()
+        assert code is None, f"the coordinator ended with {code}:\n{cluster.coordinator.log.read_text()}"
         (cluster.folder / "go").touch()
         cluster.cli("wait", job)
         return len(lines(cluster.folder / "starts")) - 8, cluster.metric("dorami_workers_expired_total")
