@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from containers import DOCKER, Project, attempt, run
 
-from harness import BUILD
+from harness import BUILD, ROOT
 
 
 def install(packages):
@@ -107,7 +107,12 @@ class Images:
         return image
 
     def _compile(self, compose):
-        Project(compose, "compose.yaml", **self._variables).run("build", "--force-rm", timeout=3600)
+        """From a clone, so that the build can lean on no file that git lacks. Uncommitted changes come along."""
+        clone = self.folder / "clone"
+        commit = run("git", "stash", "create", cwd=ROOT) or run("git", "rev-parse", "HEAD", cwd=ROOT)
+        run("git", "clone", "--quiet", "--shared", "--no-checkout", ROOT, clone)
+        run("git", "checkout", "--quiet", commit, cwd=clone)
+        Project(compose, clone / "docker/compose.yaml", **self._variables).run("build", "--force-rm", timeout=3600)
 
     def _wrap(self, package):
         """The real Dockerfile's last stage, around what this machine has built."""

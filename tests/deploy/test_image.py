@@ -48,6 +48,23 @@ def test_pid_1_reaps_orphans_and_passes_signals_on(images):
         assert "drained" in [line["message"] for line in log]
 
 
+def test_up_with_run_as_keeps_every_token_and_the_worker_from_its_tasks(images):
+    with started("--network=none", "--user=0", images.product, "up", "--run-as=nobody") as container:
+        wait(lambda: container.attempt("dorami", "health").returncode == 0, "the coordinator")
+        container.shell("umask 077; echo shipped > /tmp/file")
+        script = "id -un; cat file; echo more > made; dorami checkpoint save kept; dorami checkpoint load"
+        done = container.run("dorami", "run", "--file=/tmp/file", "--", "sh", "-ec", script)
+        assert done.split() == ["nobody", "shipped", "kept"]
+        for name in ("admin.token", "worker.token", "store.db"):
+            done = container.attempt("dorami", "run", "--", "cat", f"/var/lib/dorami/{name}")
+            assert (done.returncode, done.stdout) == (1, "") and "Permission denied" in done.stderr
+
+
+def test_run_as_says_that_it_needs_root(images):
+    done = attempt("docker", "run", "--rm", "--network=none", images.product, "up", "--run-as=nobody")
+    assert done.returncode == 2 and "started as root" in done.stderr.splitlines()[-1]
+
+
 @pytest.mark.parametrize("command", [["coordinator"], ["worker", "--join=https://127.0.0.1:1", "--token-file=/token"]])
 @pytest.mark.parametrize("volume", ["read-only", "another user's"])
 def test_a_volume_that_cannot_be_written(images, coordinator, tmp_path, command, volume):
