@@ -1,6 +1,7 @@
 #include "coordinator/store/payloads.hpp"
 
 #include "coordinator/store/recovery.hpp"
+#include "coordinator/store/schedules.hpp"
 #include "serialization/keys.hpp"
 
 namespace dorami {
@@ -8,7 +9,7 @@ namespace dorami {
 void Payloads::fill(wire::ToWorker message, const Payload& payload, const Emit& emit) {
   if (std::holds_alternative<wire::Assign>(message)) return fill_assign(message, payload, emit);
   if (auto* data = std::get_if<wire::FileData>(&message))
-    data->bytes = read_bytes(reader_, keys::bundle(data->job), payload.span);
+    data->bytes = read_bytes(reader_, keys::bundle(bundle_owner(reader_, data->job)), payload.span);
   emit(message);
 }
 
