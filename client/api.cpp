@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "common/digest.hpp"
 #include "common/net/loop.hpp"
 #include "common/text.hpp"
 
@@ -16,6 +17,7 @@ constexpr Duration first_silence = 5s;
 constexpr std::size_t slow_link_bytes_per_second = 50 * KiB;
 /// What an answer may take on top of the wait that was asked for.
 constexpr Duration answer_margin = 15s;
+constexpr Duration failover_margin = 3s;
 constexpr Duration longest_pause = 500ms;
 constexpr Duration unremarkable_outage = 1s;
 
@@ -36,6 +38,12 @@ Error refusal(const net::Reply& reply) {
 
 std::string job_route(JobId job) { return "/v1/jobs/" + to_string(job); }
 
+std::string schedule_route(std::string_view name) { return "/v1/schedules/" + net::url_encode(name); }
+
+std::string task_route(JobId job, std::string_view step, TaskIndex index) {
+  return fmt::format("{}/tasks/{}/{}", job_route(job), net::url_encode(step), index);
+}
+
 std::string with_query(const std::string& target, std::string_view name, std::string_view value) {
   return fmt::format("{}{}{}={}", target, target.find('?') == std::string::npos ? '?' : '&', name,
                      net::url_encode(value));
@@ -53,18 +61,25 @@ void Api::connect() {
 }
 
 std::string Api::try_once(net::Call call) {
-  if (!reached_) call.timeout = first_silence + std::chrono::seconds(call.body.size() / slow_link_bytes_per_second);
+  if (!sighted_) call.timeout = first_silence + std::chrono::seconds(call.body.size() / slow_link_bytes_per_second);
   if (patience_.deadline != never) {
     call.timeout = std::min(call.timeout, std::max(patience_.deadline - net::now(), Duration{}) + 2s);
   }
+  // With another URL to go to, one that is frozen is not given long.
+  if (endpoint_.urls.size() > 1) call.connect_timeout = failover_margin;
+  const bool was_in_doubt = in_doubt_;
+  if (call.method != "GET") call.on_sending = [this] { in_doubt_ = sighted_ = true; };
   net::Reply reply = http_->send(call);
   if (reply.status == net::status_of(Fault::unauthenticated) && reached_) {
     // The token may have been rotated, and its file with it, while this client waited.
     connect();
     reply = http_->send(call);
   }
+  in_doubt_ = was_in_doubt;
+  sighted_ = sighted_ || reply.status == net::status_of(Fault::unavailable);
+  if (in_doubt_ && call.method == "DELETE" && reply.status == net::status_of(Fault::not_found)) return {};
   if (reply.status / 100 != 2) throw refusal(reply);
-  reached_ = true;
+  reached_ = sighted_ = true;
   access_.data = endpoint_.data;
   return std::move(reply.body);
 }
@@ -84,7 +99,10 @@ std::string Api::try_each_url(const std::function<net::Call()>& prepare) {
 }
 
 Error Api::given_up(const Error& why) const {
-  if (reached_ || !access_.urls.empty()) return why;
+  if (in_doubt_) {
+    return {Fault::unavailable, fmt::format("{}. The request may have taken effect all the same", why.what())};
+  }
+  if (sighted_ || !access_.urls.empty()) return why;
   return {Fault::unavailable,
           fmt::format("{}. Start one with `dorami up`, or pass --url and --token-file", why.what())};
 }
@@ -92,6 +110,7 @@ Error Api::given_up(const Error& why) const {
 std::string Api::call(const std::function<net::Call()>& prepare) {
   std::optional<TimePoint> since;
   bool told = false;
+  in_doubt_ = false;
   for (Duration pause = 10ms;; pause = std::min(2 * pause, longest_pause)) {
     const TimePoint started = net::now();
     try {
@@ -99,11 +118,11 @@ std::string Api::call(const std::function<net::Call()>& prepare) {
     } catch (const Error& error) {
       if (error.fault() != Fault::unavailable) throw;
       const TimePoint now = net::now();
-      if (!since) since = reached_ ? now : started;
-      if (now - *since >= (reached_ ? patience_.outage : patience_.first_contact) || now >= patience_.deadline) {
+      if (!since) since = sighted_ ? now : started;
+      if (now - *since >= (sighted_ ? patience_.outage : patience_.first_contact) || now >= patience_.deadline) {
         throw given_up(error);
       }
-      if (reached_ && now - *since >= unremarkable_outage && patience_.notice && !std::exchange(told, true)) {
+      if (sighted_ && now - *since >= unremarkable_outage && patience_.notice && !std::exchange(told, true)) {
         patience_.notice(fmt::format("waiting for the coordinator to come back ({})", error.what()));
       }
     }
@@ -116,11 +135,23 @@ std::string Api::call(std::string method, std::string target, std::string_view b
   return call([&] { return request; });
 }
 
+std::string Api::call_once(std::string method, std::string target, std::string_view body) {
+  net::Call request{.method = std::move(method),
+                    .target = std::move(target),
+                    .headers = {{"content-type", "application/json"}, {"idempotency-key", random_hex(16)}},
+                    .body = body};
+  return call([&] { return request; });
+}
+
 std::string Api::poll(const std::string& target, Duration wait) {
   return call([&] {
     const Duration left = std::chrono::ceil<std::chrono::milliseconds>(std::min(wait, patience_.deadline - net::now()));
     if (left <= Duration{}) return net::Call{.target = target};
-    return net::Call{.target = with_query(target, "wait", format_duration(left)), .timeout = left + answer_margin};
+    // A frozen leader says nothing, and only the silence past the wait tells that another has taken over.
+    const bool may_fail_over = endpoint_.urls.size() > 1;
+    const Duration held = may_fail_over ? std::min(left, failover_margin) : left;
+    return net::Call{.target = with_query(target, "wait", format_duration(held)),
+                     .timeout = held + (may_fail_over ? failover_margin : answer_margin)};
   });
 }
 
@@ -129,8 +160,10 @@ void Api::read_stream(JobId job, const TaskResult& task, Stream stream, std::uin
   const std::optional<Bytes>& held = stream == Stream::output ? task.output : task.log;
   if (offset >= (stream == Stream::output ? task.output_size : task.log_size)) return;
   if (held) return sink(std::string_view(held->value).substr(std::min(offset, held->value.size())));
-  const std::string route =
-      fmt::format("{}/tasks/{}/{}/{}", job_route(job), net::url_encode(task.step), task.index, name_of(stream));
+  download(fmt::format("{}/{}", task_route(job, task.step, task.index), name_of(stream)), offset, sink);
+}
+
+void Api::download(const std::string& route, std::uint64_t offset, const std::function<void(std::string_view)>& sink) {
   const auto take = [&](std::string_view bytes) {
     sink(bytes);
     offset += bytes.size();

@@ -8,7 +8,7 @@
 #include <map>
 #include <sstream>
 
-#include "client/input_list.hpp"
+#include "client/text_lines.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 
@@ -42,7 +42,9 @@ class YamlBuilder final : public YAML::EventHandler {
     document_.repeat(anchors_.at(anchor));
     repeated_ += document_.size() - before;
     if (repeated_ > limits::alias_values) {
-      throw Error(Fault::too_large, fmt::format("aliases expand to more than {} values", limits::alias_values));
+      throw Error(Fault::too_large,
+                  fmt::format("aliases expand to more than {} values; nest fewer aliases in one another",
+                              limits::alias_values));
     }
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -150,8 +152,8 @@ void check_encoding(std::string_view text) {
 void read_document_file(const Path& file, const std::function<void(const Field&)>& read) {
   const std::string name = input_name(file);
   const std::string bytes = read_up_to(open_input(file).get(), limits::request_body + 1, name);
-  refuse_wide_text(bytes, name);
   try {
+    if (has_wide_bom(bytes)) refuse(1, "the file is in UTF-16; save it as UTF-8");
     if (bytes.size() > limits::request_body) {
       throw Error(Fault::too_large, "is larger than " + format_size(limits::request_body));
     }

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "client/document_file.hpp"
-#include "common/digest.hpp"
+#include "client/input_file.hpp"
 #include "common/text.hpp"
 
 namespace dorami::client {
@@ -24,29 +26,66 @@ LocalJob read_job_file(const Path& file) {
   read_document_file(file, [&](const Field& document) {
     JobDraft draft = read_job_draft(document);
     job.submission = std::move(draft.submission);
-    for (const std::string& path : draft.paths) job.bundle.add(path, file.parent_path());
+    job.input_files = std::move(draft.input_files);
+    document.for_each_entry([&](std::string_view key, const Field& paths) {
+      if (key != "files" || paths.kind() == Kind::null) return;
+      paths.for_each_item([&](const Field& path) {
+        const Path shipped = path.text(4 * KiB);
+        path.blame([&] { job.bundle.add(shipped, file.parent_path()); });
+      });
+    });
   });
+  for (auto& [step, inputs] : job.input_files) inputs.path = file.parent_path() / inputs.path;
   return job;
 }
 
-void attach_inputs(Api& api, LocalJob& job, InputList& inputs) {
+void for_each_input(const LocalJob& job, const TakeInput& take) {
+  const std::vector<StepSpec>& steps = job.submission.spec.steps;
+  std::string_view listed = job.submission.inputs;
+  for (StepIndex step = 0; step < steps.size(); ++step) {
+    if (const auto file = job.input_files.find(step); file != job.input_files.end()) {
+      read_input_file(file->second, steps[step], [&](std::string_view input) { take(step, input); });
+      continue;
+    }
+    for (std::uint64_t left = steps[step].inputs.value_or(InputSlice{}).count; left > 0; --left) {
+      const std::string_view input = listed.substr(0, listed.find('\0'));
+      take(step, input);
+      listed.remove_prefix(input.size() + 1);
+    }
+  }
+}
+
+void attach_inputs(Api& api, LocalJob& job, const std::function<void(const TakeInput&)>& feed) {
   Submission& submission = job.submission;
+  std::vector<StepSpec>& steps = submission.spec.steps;
+  std::vector<std::uint64_t> counts(steps.size());
   std::string part;
   std::uint64_t uploaded = 0;
   std::uint64_t count = 0;
-  for (; const auto input = inputs.next(); ++count) {
-    if (part.size() + input->size() >= limits::upload_part) {
+  feed([&](StepIndex step, std::string_view input) {
+    if (part.size() + input.size() >= limits::upload_part) {
       upload_part(api, submission, "inputs", std::exchange(uploaded, count), part);
     }
-    part.append(*input).push_back('\0');
-  }
-  if (uploaded > 0 || part.size() > inline_inputs || !is_utf8(part))
+    part.append(input).push_back('\0');
+    ++counts.at(step);
+    ++count;
+  });
+  // In the body, a record would be read as part of it: written anew, and refused if it is deep or repeats a key.
+  const bool has_records = count > 0 && std::ranges::any_of(steps, &StepSpec::records);
+  if (uploaded > 0 || part.size() > inline_inputs || has_records || !is_utf8(part)) {
     upload_part(api, submission, "inputs", uploaded, part);
+  }
   submission.inputs = std::move(part);
-  submission.spec.steps.at(0).inputs = InputSlice{0, count};
+  job.input_files.clear();
+  std::uint64_t first = 0;
+  for (StepIndex step = 0; step < steps.size(); ++step) {
+    if (steps[step].inputs || counts[step] > 0) steps[step].inputs = InputSlice{first, counts[step]};
+    first += counts[step];
+  }
 }
 
 std::string stage(Api& api, LocalJob job) {
+  if (!job.input_files.empty()) attach_inputs(api, job, [&](const TakeInput& take) { for_each_input(job, take); });
   Submission& submission = job.submission;
   submission.spec.files = job.bundle.files();
   std::string part;
@@ -60,12 +99,10 @@ std::string stage(Api& api, LocalJob job) {
   return submission_json(submission);
 }
 
-JobId submit(Api& api, std::string_view body) {
-  net::Call request{.method = "POST",
-                    .target = "/v1/jobs",
-                    .headers = {{"content-type", "application/json"}, {"idempotency-key", random_hex(16)}},
-                    .body = body};
-  return from_json<Created>(api.call([&] { return request; })).id;
+JobId submit(Api& api, std::string_view body) { return from_json<Created>(api.call_once("POST", "/v1/jobs", body)).id; }
+
+ScheduleStatus submit_schedule(Api& api, std::string_view name, std::string_view body) {
+  return from_json<ScheduleStatus>(api.call_once("PUT", schedule_route(name), body));
 }
 
 }  // namespace dorami::client

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 #include <numeric>
-#include <set>
 
 #include "common/json_text.hpp"
 #include "common/text.hpp"
@@ -44,11 +44,9 @@ std::string listed(std::span<const std::string_view> names) {
 template <class Parse>
 auto parse_or_refuse(const Field& field, Parse parse) {
   const std::string_view text = field.word(longest_quote);
-  try {
-    return parse(text);
-  } catch (const Error& error) {
-    field.refuse(printable(error.what()));
-  }
+  decltype(parse(text)) value{};
+  field.blame([&] { value = parse(text); });
+  return value;
 }
 
 }  // namespace
@@ -78,6 +76,14 @@ void Field::refuse(std::string_view why, Fault fault) const {
 void Field::refuse_unknown(std::span<const std::string_view> known) const {
   const std::string hint = suggestion(key_, known);
   refuse("unknown field" + (hint.empty() ? "; the fields here are " + listed(known) : hint));
+}
+
+void Field::blame(const std::function<void()>& check) const {
+  try {
+    check();
+  } catch (const Error& error) {
+    refuse(printable(error.what()));
+  }
 }
 
 void Field::refuse_kind(std::string_view wanted) const {
@@ -177,7 +183,7 @@ void Field::for_each_item(const std::function<void(const Field&)>& visit) const 
 
 void Field::for_each_entry(const Visit& visit) const {
   if (kind() != Kind::map) refuse_kind("a map of keys and values");
-  std::set<std::string_view> seen;
+  std::map<std::string_view, std::uint32_t> first_lines;
   // Depth first, so that an earlier merge wins over a later one, with all that it merges itself.
   for (std::vector<Node> maps{node_}; !maps.empty();) {
     const Node map = maps.back();
@@ -190,10 +196,10 @@ void Field::for_each_entry(const Visit& visit) const {
       if (key.kind() == Kind::plain && key.text() == "<<") {
         if (value.kind() != Kind::list) return merged.push_back(value);
         for (const Node item : value) merged.push_back(item);
-      } else if (seen.insert(key.text()).second) {
+      } else if (const auto [first, is_new] = first_lines.try_emplace(key.text(), key.line()); is_new) {
         visit(key.text(), entry);
       } else if (map == node_) {
-        entry.refuse("is given twice");
+        entry.refuse(fmt::format("is given twice, first on line {}; remove or rename one", first->second));
       }
     });
     maps.insert(maps.end(), merged.rbegin(), merged.rend());

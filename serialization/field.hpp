@@ -29,6 +29,9 @@ class Field {
   /// Refuses its key as none of `known`.
   [[noreturn]] void refuse_unknown(std::span<const std::string_view> known) const;
 
+  /// Runs `check`, and refuses this field with the Error that it throws.
+  void blame(const std::function<void()>& check) const;
+
   /// Text of at most `limit` bytes, with no NUL.
   [[nodiscard]] std::string_view text(std::uint64_t limit) const;
   /// The same, but a number or a truth value counts too, as it is spelt.

@@ -23,16 +23,6 @@ constexpr auto uploaded_keys = std::to_array<Key<InputSlice>>({
      .required = true},
 });
 
-/// Blames `field` for what `check` throws.
-template <class Check>
-void check_as(const Field& field, Check check) {
-  try {
-    check();
-  } catch (const Error& error) {
-    field.refuse(printable(error.what()));
-  }
-}
-
 /// Step names go into URLs, variables and `step/index`.
 void check_step_name(std::string_view name, const Field& step) {
   const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
@@ -66,7 +56,7 @@ void read_command(const Field& run, StepSpec& step) {
     });
   }
   if (step.run.empty() || step.run.front().empty()) run.refuse("the command is missing");
-  check_as(run, [&] { check_command(step); });
+  run.blame([&] { check_command(step); });
 }
 
 std::optional<std::uint64_t> stricter(std::optional<std::uint64_t> one, std::optional<std::uint64_t> other) {
@@ -166,16 +156,8 @@ class JobReader {
       // For editors alone.
       std::ignore = value.text(4 * KiB);
     } else if (!read_key(job_keys(), key, value, submission.spec) && value.kind() != Kind::null) {
-      if (key == "files") read_files(value);
+      if (key == "files" && source_ == Source::request) submission.spec.files = read_shipped_files(value);
       if (key == "schedule") submission.schedule = read_schedule(value);
-    }
-  }
-
-  void read_files(const Field& list) {
-    if (source_ == Source::request) {
-      draft_.submission.spec.files = read_shipped_files(list);
-    } else {
-      list.for_each_item([&](const Field& path) { draft_.paths.emplace_back(path.text(4 * KiB)); });
     }
   }
 
@@ -210,7 +192,7 @@ class JobReader {
       }
       path.append(" -> ").append(names_[cycle[at]]);
     }
-    return path + ", where each needs the next";
+    return path + ", where each needs the next; take one of these out of 'needs'";
   }
 
   void read_step(const Field& map, StepSpec& step) {
@@ -236,7 +218,7 @@ class JobReader {
     for (const std::string_view key : {"key", "dedup", "collect"}) {
       if (const Field* patterns = entries.find_set(key)) {
         for_one_or_each(*patterns, [&](const Field& one) {
-          check_as(one, [&] { check_template(step, one.text(limits::step_text)); });
+          one.blame([&] { check_template(step, one.text(limits::step_text)); });
         });
       }
     }
@@ -262,6 +244,8 @@ class JobReader {
     const Field* csv = entries.find("csv");
     const Field* path = csv != nullptr ? csv : entries.find("jsonl");
     const Field* encoding = entries.find_set("encoding");
+    const Field* columns = entries.find_set("columns");
+    if (columns != nullptr && csv == nullptr) columns->refuse("needs 'csv'");
     if (path == nullptr) {
       if (encoding != nullptr) encoding->refuse("needs 'csv' or 'jsonl'");
       return;
@@ -269,10 +253,12 @@ class JobReader {
     if (source_ == Source::request) path->refuse("is for job files; set 'records', and give the rows as 'inputs'");
     step.records = true;
     step.inputs = InputSlice{listed_, 0};
-    draft_.record_files[indexes_.at(step.name)] = {
-        .format = csv != nullptr ? RecordFormat::csv : RecordFormat::jsonl,
-        .path = std::string(path->text(4 * KiB)),
-        .encoding = std::string(encoding != nullptr ? encoding->text(limits::name) : "")};
+    InputFile& file = draft_.input_files[indexes_.at(step.name)];
+    file = {.format = csv != nullptr ? InputFormat::csv : InputFormat::jsonl,
+            .path = std::string(path->text(4 * KiB)),
+            .encoding = std::string(encoding != nullptr ? encoding->text(limits::name) : "")};
+    if (columns == nullptr) return;
+    for_one_or_each(*columns, [&](const Field& name) { file.columns.emplace_back(name.word(limits::name)); });
   }
 
   InputSlice read_inputs(const Field& value, const StepSpec& step) {
@@ -300,7 +286,7 @@ class JobReader {
   static std::string tagged_input(const Field& input, const StepSpec& step) {
     std::string tagged = tag_json(input.json());
     if (tagged.size() > limits::input) input.refuse("is longer than " + format_size(limits::input));
-    if (!step.handler) check_as(input, [&] { command_line(step, 0, tagged); });
+    if (!step.handler) input.blame([&] { command_line(step, 0, tagged); });
     return tagged;
   }
 

@@ -32,22 +32,25 @@ Submission parse_submission(std::string_view json);
 /// Throws an Error if some text is not UTF-8.
 std::string submission_json(const Submission& submission);
 
-enum class RecordFormat : std::uint8_t { csv, jsonl };
+enum class InputFormat : std::uint8_t { lines, nul, csv, jsonl };
 
-/// A file on the client's machine whose rows are a step's inputs.
-struct RecordFile {
-  RecordFormat format = RecordFormat::csv;
+/// A file on the client's machine that holds a step's inputs.
+struct InputFile {
+  InputFormat format = InputFormat::lines;
+  /// "-" is standard input.
   std::string path;
-  /// As iconv names it; empty for what a BOM says, or else UTF-8.
+  /// As iconv names it. With none, records and a handler's inputs are in UTF-8, and other inputs are any bytes.
   std::string encoding;
+  /// Columns that a CSV file must have, besides those that the step's placeholders name.
+  std::vector<std::string> columns;
 };
 
-/// A job as people write it: the same schema, but with no upload, and its `files` are paths on the client's machine.
+/// A job as people write it: the same schema, but with no upload, and its `files`, which are paths on the client's
+/// machine, are left to the caller.
 struct JobDraft {
   Submission submission;
-  std::vector<std::string> paths;
   /// These steps have no inputs yet.
-  std::map<StepIndex, RecordFile> record_files;
+  std::map<StepIndex, InputFile> input_files;
 };
 JobDraft read_job_draft(const Field& document);
 

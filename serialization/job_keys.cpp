@@ -186,6 +186,7 @@ constexpr auto step_table = std::to_array<Key<StepSpec>>({
     {"range", R"("$ref":"#/definitions/range")", "One task for each number, or for each chunk of them.", read_range},
     {"csv", a_text, "A CSV file, with one task for each row. {name} is a column."},
     {"jsonl", a_text, "A JSON Lines file, with one task for each line. {name} is a field."},
+    {"columns", words, "Columns that the csv file must have, besides those that placeholders name."},
     {"encoding", a_text, "That of the csv or jsonl file, if it is not UTF-8."},
     {"records", a_switch, "The inputs are maps, and {name} is a field.", set<&StepSpec::records, read_switch>},
     {"date", R"("type":["string","boolean"])", "What {date} stands for; false leaves it alone.",

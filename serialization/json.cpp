@@ -8,6 +8,7 @@
 #include "common/json_text.hpp"
 #include "common/text.hpp"
 #include "serialization/json_writer.hpp"
+#include "serialization/packed.hpp"
 
 namespace dorami {
 namespace {
@@ -208,6 +209,7 @@ DORAMI_JSON(WorkerList)
 DORAMI_JSON(ResultPage)
 DORAMI_JSON(FirstResults)
 DORAMI_JSON(FeedPage)
+DORAMI_JSON(PackedHead)
 DORAMI_JSON(Created)
 DORAMI_JSON(ScheduleStatus)
 DORAMI_JSON(ScheduleList)

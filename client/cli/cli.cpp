@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <csignal>
+#include <cstring>
 
 #include "client/cli/command.hpp"
 #include "client/cli/console.hpp"
@@ -31,16 +33,25 @@ bool asks_for_help(std::string_view word) { return word == "--help" || word == "
 const Command* find_command(const std::vector<CommandGroup>& groups, Words& words) {
   std::vector<std::string_view> firsts;
   std::string seconds;
+  const Command* found = nullptr;
   for (const CommandGroup& group : groups) {
     for (const Command& command : group.commands) {
       const auto name = split(command.name, ' ');
-      if (words.size() >= name.size() && std::ranges::equal(name, words.first(name.size()))) {
-        words = words.subspan(name.size());
-        return &command;
-      }
       firsts.push_back(name[0]);
-      if (name[0] == words[0]) seconds += fmt::format("{}{}", seconds.empty() ? "" : " or ", name[1]);
+      if (name[0] != words[0]) continue;
+      if (name.size() == 1) {
+        found = &command;
+      } else if (words.size() > 1 && name[1] == words[1]) {
+        words = words.subspan(2);
+        return &command;
+      } else {
+        seconds += fmt::format("{}{}", seconds.empty() ? "" : " or ", name[1]);
+      }
     }
+  }
+  if (found != nullptr && (seconds.empty() || words.size() == 1 || words[1].starts_with('-'))) {
+    words = words.subspan(1);
+    return found;
   }
   if (!seconds.empty() && asks_for_help(words.back())) return nullptr;
   if (!seconds.empty()) throw Error(Fault::bad_input, fmt::format("`dorami {}` is followed by {}", words[0], seconds));
@@ -93,15 +104,46 @@ int dispatch(std::vector<std::string> all, Console& console) {
   return command->run(*arguments, console);
 }
 
+/// Where a word's password starts: in a PostgreSQL URL, or after "password=". Any of the rest may belong to it.
+std::size_t password_start(std::string_view word) {
+  std::size_t start = word.find("password=");
+  if (const std::size_t scheme = word.find("://");
+      word.substr(0, scheme).find("postgres") != std::string_view::npos && scheme != std::string_view::npos) {
+    if (const std::size_t colon = word.find(':', scheme + 1); word.find('@', colon) != std::string_view::npos) {
+      start = std::min(start, colon + 1);
+    }
+  }
+  return start;
+}
+
+/// Other users can read a process's arguments.
+void hide_passwords_from_ps(std::span<char*> words) {
+  for (char* word : words) {
+    const std::span letters(word, std::strlen(word));
+    std::ranges::fill(letters.subspan(std::min(password_start(word), letters.size())), '*');
+  }
+}
+
+/// An error may quote an argument that was put in the wrong place.
+std::string without_passwords(std::string message, Words words) {
+  for (const std::string& word : words) {
+    const std::size_t start = password_start(word);
+    if (start != std::string::npos) boost::algorithm::replace_all(message, word.substr(start), "***");
+  }
+  return message;
+}
+
 int run_and_report(int argc, char** argv) {
   const bool is_run = argc > 1 && std::string_view(argv[1]) == "run";
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  hide_passwords_from_ps({argv + 1, argv + argc});
   Console console;
   int code = 0;
   try {
     try {
-      code = dispatch({argv + 1, argv + argc}, console);
+      code = dispatch(words, console);
     } catch (const Error& error) {
-      console.note(error.what());
+      console.note(without_passwords(error.what(), words));
       code = is_run ? exit_code::run_error : exit_code_of(error.fault());
     }
     console.flush();
@@ -136,7 +178,7 @@ int exit_code_of(Fault fault) {
 }
 
 std::vector<CommandGroup> all_commands() {
-  return {server_commands(), work_commands(), job_commands(), cluster_commands(), task_commands()};
+  return {server_commands(), work_commands(), job_commands(), schedule_commands(), cluster_commands(), task_commands()};
 }
 
 int run_program(int argc, char** argv) noexcept {

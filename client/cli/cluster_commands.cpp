@@ -10,7 +10,7 @@
 namespace dorami::cli {
 namespace {
 
-constexpr Option grace_option{"grace", "TIME", "How long its tasks may run on (default: the worker's own)"};
+constexpr Option drain_grace_option{"grace", "TIME", "How long its tasks may run on (default: the worker's own)"};
 constexpr Option overlap_option{"overlap", "TIME", "How long the old token still works (default 1h)"};
 constexpr Option ready_option{"ready", "", "Also require that it takes new jobs"};
 
@@ -48,7 +48,7 @@ int drain(const Arguments& arguments, Console& console) {
   client::Api api = connect(arguments, console);
   for (const std::string& name : arguments.operands) {
     api.call("POST",
-             with_duration(fmt::format("/v1/workers/{}/drain", net::url_encode(name)), arguments, grace_option));
+             with_duration(fmt::format("/v1/workers/{}/drain", net::url_encode(name)), arguments, drain_grace_option));
     console.note(fmt::format("worker {} is draining, and exits when it is done", name));
   }
   return 0;
@@ -115,7 +115,7 @@ int check_health(const Arguments& arguments, Console& console) {
   client::Access access = read_access(arguments);
   access.anonymous = true;
   client::Api api(access);
-  api.patience().first_contact = {};
+  api.patience() = {.first_contact = {}, .outage = {}};
   const bool url_is_flag =
       arguments.has(url_option) && arguments.settings.at(&url_option).origin() == Setting::Origin::flag;
   const auto joined = url_is_flag || access.data.empty() ? std::nullopt : worker_is_joined(access.data);
@@ -151,7 +151,7 @@ CommandGroup cluster_commands() {
            {"drain", "WORKER...", "Let a worker finish or hand over its tasks, and exit",
             "Tasks that outlast the grace period move to other workers, and spend no retry.\n\n"
             "Examples:\n  dorami drain build-7 --grace 5m",
-            Options{&grace_option} + connection_options(), drain},
+            Options{&drain_grace_option} + connection_options(), drain},
            {"backup", "FILE", "Copy a running coordinator's store to a file",
             "The copy holds the cluster's keys and tokens. `dorami restore` makes a data folder of it.\n\n"
             "Examples:\n  dorami backup dorami.backup\n  dorami backup - | gzip > dorami.backup.gz",

@@ -38,7 +38,7 @@ struct Option {
   bool setting = false;
   char letter = 0;
   Repeat repeat = Repeat::last_wins;
-  /// The key of the job file that it sets.
+  /// The key of the job file that it sets, such as "retries" or "schedule.tz".
   std::string_view job_key;
 
   [[nodiscard]] std::string flag() const { return "--" + std::string(name); }
@@ -48,6 +48,7 @@ struct Option {
 using Options = std::vector<const Option*>;
 
 Options operator+(Options first, const Options& second);
+Options all_of(std::span<const Option> table);
 
 inline constexpr Option config_option{"config", "FILE", "YAML file of these settings, with keys such as log_level",
                                       true};
@@ -60,7 +61,7 @@ class Setting {
 
   [[nodiscard]] Origin origin() const { return origin_; }
   [[nodiscard]] const std::vector<std::string>& values() const { return values_; }
-  /// Reads the last value, or a map of all the pairs, by type. Its errors name the flag, variable or key.
+  /// Reads the last value, or the list or map of all, by type. Its errors name the flag, variable or key.
   [[nodiscard]] Field field() const { return Field(document_.root(), source_); }
 
  private:
@@ -104,6 +105,7 @@ struct CommandGroup {
 
 CommandGroup work_commands();
 CommandGroup job_commands();
+CommandGroup schedule_commands();
 CommandGroup server_commands();
 CommandGroup cluster_commands();
 CommandGroup task_commands();

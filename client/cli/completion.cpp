@@ -35,6 +35,7 @@ std::map<std::string_view, std::string> first_words(const std::vector<Command>& 
 /// It leaves it empty where a file belongs.
 std::string offer_function(const std::vector<Command>& commands) {
   std::string cases;
+  const auto seconds_of = first_words(commands);
   for (const Command& command : commands) {
     std::string flags = "--help";
     cases += fmt::format("    '{} '*)\n      case $3 in\n", command.name);
@@ -43,11 +44,12 @@ std::string offer_function(const std::vector<Command>& commands) {
       if (option->value.empty()) continue;
       cases += fmt::format("        {}) offer='{}'; return ;;\n", option->flag(), choices(option->value));
     }
-    cases += fmt::format("      esac\n      case $4 in -*) offer='{}' ;; *) offer='{}' ;; esac ;;\n", flags,
-                         operand_words(command));
+    cases +=
+        fmt::format("      esac\n      case $4 in -*) offer='{}' ;; *) offer='{}' ;; esac ;;\n", flags,
+                    (seconds_of.contains(command.name) ? seconds_of.at(command.name) : "") + operand_words(command));
   }
   std::string names;
-  for (const auto& [first, seconds] : first_words(commands)) {
+  for (const auto& [first, seconds] : seconds_of) {
     names += fmt::format("{} ", first);
     if (!seconds.empty()) cases += fmt::format("    '{} '*) offer='{}' ;;\n", first, seconds);
   }
@@ -115,6 +117,8 @@ std::string completion_script(std::string_view shell, const std::vector<CommandG
   std::vector<Command> commands;
   for (const CommandGroup& group : groups)
     commands.insert(commands.end(), group.commands.begin(), group.commands.end());
+  // A shell takes the first case that matches, and "schedules" matches whatever "schedules rm" does.
+  std::ranges::stable_partition(commands, [](const Command& one) { return split(one.name, ' ').size() > 1; });
   if (shell == "bash") return offer_function(commands).append(bash_hook);
   if (shell == "zsh") return "#compdef dorami\n" + offer_function(commands).append(zsh_hook);
   if (shell == "fish") return fish_script(commands);

@@ -27,6 +27,15 @@ client::Api connect(const Arguments& arguments, Console& console) {
   return api;
 }
 
+std::optional<std::string> remember_job(client::Api& api, JobId job) {
+  try {
+    if (api.access().may_discover) client::remember_last_job(api.token(), to_string(job));
+    return std::nullopt;
+  } catch (const Error& error) {
+    return fmt::format("`last` will not name this job: {}", error.what());
+  }
+}
+
 JobId find_job(client::Api& api, const std::string& word) {
   const auto job = parse_job_id(word == "last" ? client::recall_last_job(api.token()) : word);
   if (!job) throw Error(Fault::not_found, fmt::format("there is no job '{}'; `dorami jobs` lists them", word));

@@ -6,6 +6,8 @@
 /// The options and steps that every client of the API shares.
 namespace dorami::cli {
 
+using client::for_each_page;
+
 inline constexpr Option url_option{"url", "URL", "The coordinator, or several; by default a local one",
                                    true,  0,     Repeat::list};
 inline constexpr Option token_file_option{"token-file", "FILE", "Holds the token; or set DORAMI_TOKEN", true};
@@ -21,20 +23,7 @@ client::Api connect(const Arguments& arguments, Console& console);
 /// An id, or `last`.
 JobId find_job(client::Api& api, const std::string& word);
 
-/// Gives `take` each page of a list until the list ends or `take` returns false. `wait` says how long the coordinator
-/// may hold the next page back.
-template <class Page, class Take, class Wait>
-void for_each_page(client::Api& api, const std::string& route, Take take, Wait wait) {
-  for (std::string target = route;;) {
-    Page page = api.get<Page>(target, wait());
-    if (!take(page) || !page.next) return;
-    target = client::with_query(route, "after", *page.next);
-  }
-}
-
-template <class Page, class Take>
-void for_each_page(client::Api& api, const std::string& route, Take take) {
-  for_each_page<Page>(api, route, take, [] { return Duration{}; });
-}
+/// Makes `job` the `last` one. Returns why it could not, if so.
+std::optional<std::string> remember_job(client::Api& api, JobId job);
 
 }  // namespace dorami::cli

@@ -13,19 +13,19 @@ namespace {
 constexpr std::size_t longest_input_shown = 200;
 
 /// Gives `take` each item of a list that ends when the job does.
-template <class Page, class Take>
+template <class Take>
 JobStatus follow_list(client::Api& api, Console& console, const std::string& route, Take take) {
   api.patience().outage = Duration::max();
   Progress progress(console);
   JobStatus status;
-  const auto take_page = [&](Page& page) {
-    for (auto& item : page.items) take(item);
+  const auto take_page = [&](PackedPage& page) {
+    page.for_each_item(take);
     console.flush();
     progress.update(page.job);
     status = std::move(page.job);
     return true;
   };
-  for_each_page<Page>(api, route, take_page, [&] { return progress.next_wait(); });
+  for_each_page<PackedPage>(api, route, take_page, [&] { return progress.next_wait(); });
   return status;
 }
 
@@ -33,6 +33,7 @@ JobStatus follow_list(client::Api& api, Console& console, const std::string& rou
 
 void Follower::print(const TaskResult& result) {
   api_.read_stream(job_, result, Stream::output, 0, [this](std::string_view bytes) { console_.out(bytes); });
+  if (result.handler && result.state == TaskState::succeeded) console_.out("\n");
   if (result.state != TaskState::failed) return;
   api_.read_stream(job_, result, Stream::log, 0, [this](std::string_view bytes) { console_.err(bytes); });
   console_.note(fmt::format("task {}/{}{} failed{}{}: {}", result.step, result.index,
@@ -42,14 +43,15 @@ void Follower::print(const TaskResult& result) {
                             result.error.value_or("no reason was given")));
 }
 
+void Follower::print(const PackedItem& item, std::string_view bytes) {
+  if (item.outputs) console_.out(bytes);
+  if (item.result) print(*item.result);
+}
+
 JobStatus Follower::print_results(Order order) {
-  if (order == Order::of_inputs) {
-    return follow_list<ResultPage>(api_, console_, client::job_route(job_) + "/results?state=succeeded,failed",
-                                   [this](const TaskResult& result) { print(result); });
-  }
-  return follow_list<FeedPage>(api_, console_, client::job_route(job_) + "/feed", [this](const FeedItem& item) {
-    if (item.result) print(*item.result);
-  });
+  const char* list = order == Order::of_inputs ? "/results?state=succeeded,failed" : "/feed";
+  return follow_list(api_, console_, client::job_route(job_) + list,
+                     [this](const PackedItem& item, std::string_view bytes) { print(item, bytes); });
 }
 
 void Follower::tell(const Setback& setback) {
@@ -61,14 +63,17 @@ Follower::Outcome Follower::stream_task(std::uint32_t retries) {
   Outcome outcome;
   client::LiveLog log;
   client::LiveOutput output([this](std::string_view bytes) { console_.out(bytes); });
-  const auto take = [&](FeedItem& item) {
-    if (outcome.result) return;
+  const auto take = [&](PackedItem& item, std::string_view data) {
+    if (item.result && item.result->index > 0) return print(*item.result);
+    if (outcome.result || (item.piece && item.piece->index > 0)) return;
+    if (item.piece) item.piece->data.value = data;
     if (item.setback) tell(*item.setback);
     if (item.piece && item.piece->stream == Stream::log) console_.err(log.take(*item.piece));
     if (item.piece && item.piece->stream == Stream::output) output.take(*item.piece);
     if (!item.result) return;
     const TaskResult& result = outcome.result.emplace(std::move(*item.result));
     const bool consistent = output.finish(api_, job_, result);
+    if (result.handler && result.state == TaskState::succeeded) console_.out("\n");
     api_.read_stream(job_, result, Stream::log, log.shown_of(result),
                      [this](std::string_view bytes) { console_.err(bytes); });
     if (!consistent) {
@@ -79,7 +84,7 @@ Follower::Outcome Follower::stream_task(std::uint32_t retries) {
     }
   };
   const std::string route = client::job_route(job_) + (retries == 0 ? "/feed?streams=output,log" : "/feed?streams=log");
-  outcome.job = follow_list<FeedPage>(api_, console_, route, take);
+  outcome.job = follow_list(api_, console_, route, take);
   return outcome;
 }
 
@@ -100,6 +105,10 @@ JobStatus Follower::wait() {
 }
 
 int conclude(const JobStatus& job, Console& console) {
+  if (job.state == JobState::succeeded && job.tasks.capped > 0) {
+    console.note(fmt::format("job {} dropped {} past its max_depth or max_tasks", to_string(job.id),
+                             counted(job.tasks.capped, "spawn")));
+  }
   if (job.state == JobState::succeeded) return 0;
   console.note(fmt::format("job {} {}: {}{}", to_string(job.id),
                            job.state == JobState::failed ? "failed" : "was cancelled", describe(job.tasks),

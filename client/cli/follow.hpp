@@ -15,8 +15,8 @@ class Follower {
  public:
   Follower(client::Api& api, Console& console, JobId job) : api_(api), console_(console), job_(job) {}
 
-  /// The output on standard output; for a failed task also its log and its error, on standard error.
-  void print(const TaskResult& result);
+  /// Outputs on standard output; for a failed task also its log and its error, on standard error.
+  void print(const PackedItem& item, std::string_view bytes);
 
   /// Prints each result until the job ends, and returns its last status.
   JobStatus print_results(Order order);
@@ -26,14 +26,16 @@ class Follower {
     /// Empty if the task was cancelled.
     std::optional<TaskResult> result;
   };
-  /// Passes on the streams of a job's only task as they come. A failed attempt's output is no part of the result and
-  /// could not be taken back, so with `retries` the output waits for the task's end.
+  /// Passes on the streams of a job's first task as they come, and prints the results of any that it spawns. A failed
+  /// attempt's output is no part of the result and could not be taken back, so with `retries` the output waits for the
+  /// task's end.
   Outcome stream_task(std::uint32_t retries);
 
   /// Returns the status at the job's end, or at the Api's deadline.
   JobStatus wait();
 
  private:
+  void print(const TaskResult& result);
   void tell(const Setback& setback);
 
   client::Api& api_;

@@ -8,7 +8,7 @@ std::string overview(const std::vector<CommandGroup>& groups) {
   std::string text = "Dorami runs jobs on machines that are far apart.\n\nUsage: dorami COMMAND [options]\n";
   for (const CommandGroup& group : groups) {
     text += fmt::format("\n{}:\n", group.title);
-    for (const Command& command : group.commands) text += fmt::format("  {:<17}{}\n", command.name, command.summary);
+    for (const Command& command : group.commands) text += fmt::format("  {:<19}{}\n", command.name, command.summary);
   }
   return text + R"(
 Examples:

@@ -1,13 +1,16 @@
 #include <fmt/core.h>
 
+#include <array>
 #include <limits>
 
 #include "client/cli/connection.hpp"
+#include "client/cli/download.hpp"
 #include "client/cli/follow.hpp"
 #include "client/cli/interrupt.hpp"
 #include "client/cli/logs.hpp"
 #include "client/cli/progress.hpp"
 #include "common/net/loop.hpp"
+#include "serialization/job_json.hpp"
 
 namespace dorami::cli {
 namespace {
@@ -20,16 +23,12 @@ constexpr std::uint64_t jobs_in_table = 50;
 constexpr Option count_option{"count", "N", "List the newest N (default 50, or all with --json)", false, 'n'};
 constexpr Option timeout_option{"timeout", "TIME", "Stop waiting after this long, with exit code 124"};
 constexpr Option failed_option{"failed", "", "Only the tasks that failed"};
-constexpr Option priority_option{"priority", "N", "Higher goes first"};
-constexpr Option limit_option{"limit", "N", "Run at most N tasks at once; 0 lifts the limit", false, 'j'};
-
-std::string local_time(WallTime time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm parts{};
-  localtime_r(&seconds, &parts);
-  std::string text(32, '\0');
-  return text.erase(std::strftime(text.data(), text.size(), "%F %T", &parts));
-}
+constexpr auto change_options = std::to_array<Option>({
+    {.name = "priority", .value = "N", .help = "Higher goes first", .job_key = "priority"},
+    {.name = "limit", .value = "N", .help = "Run at most N tasks at once", .letter = 'j', .job_key = "limit"},
+    {.name = "key-limit", .value = "N", .help = "At most N at once for each key", .job_key = "key_limit"},
+    {.name = "key-rate", .value = "RATE", .help = "The most starts for each key, such as 2/s", .job_key = "key_rate"},
+});
 
 std::string took(const JobStatus& job) { return job.ended_at ? rounded(*job.ended_at - job.submitted_at) : "-"; }
 
@@ -40,7 +39,7 @@ int list_jobs(const Arguments& arguments, Console& console) {
   std::uint64_t left = json ? std::numeric_limits<std::uint64_t>::max() : jobs_in_table;
   if (const auto count = arguments.field(count_option)) left = count->integer<std::uint64_t>(1);
   client::Api api = connect(arguments, console);
-  Rows rows{{"ID", "STATE", "SUCCEEDED", "FAILED", "RUNNING", "SUBMITTED", "TOOK", "NAME"}};
+  Rows rows{{"ID", "STATE", "SUCCEEDED", "FAILED", "SKIPPED", "RUNNING", "SUBMITTED", "TOOK", "NAME"}};
   bool more = false;
   for_each_page<JobList>(api, "/v1/jobs", [&](const JobList& page) {
     for (const JobStatus& job : page.items) {
@@ -53,7 +52,8 @@ int list_jobs(const Arguments& arguments, Console& console) {
       }
       rows.push_back({to_string(job.id), std::string(name_of(job.state)),
                       fraction({job.tasks.succeeded, job.tasks.total}), std::to_string(job.tasks.failed),
-                      std::to_string(job.tasks.running), local_time(job.submitted_at), took(job), job.name});
+                      std::to_string(job.tasks.skipped), std::to_string(job.tasks.running),
+                      local_time(job.submitted_at), took(job), job.name});
     }
     return !more;
   });
@@ -114,7 +114,7 @@ void complete(client::Api& api, JobId job, TaskResult& result) {
     if (held->has_value()) continue;
     std::string whole;
     api.read_stream(job, result, stream, 0, [&](std::string_view bytes) { whole += bytes; });
-    if (!whole.empty()) *held = Bytes{std::move(whole)};
+    if (!whole.empty()) *held = Bytes{std::move(whole), result.handler && stream == Stream::output};
   }
 }
 
@@ -126,22 +126,26 @@ int print_results(const Arguments& arguments, Console& console) {
   if (arguments.has(failed_option) || !json) {
     route += arguments.has(failed_option) ? "?state=failed" : "?state=succeeded,failed";
   }
-  Follower follower(api, console, job);
   bool whole = true;
-  for_each_page<ResultPage>(api, route, [&](ResultPage& page) {
-    whole = whole && has_ended(page.job.state);
-    for (TaskResult& item : page.items) {
-      // Taken out of the page, so that one large output at a time is in memory.
-      TaskResult result = std::move(item);
-      if (json) {
+  if (json) {
+    for_each_page<ResultPage>(api, route, [&](ResultPage& page) {
+      whole = whole && has_ended(page.job.state);
+      for (TaskResult& item : page.items) {
+        // Taken out of the page, so that one large output at a time is in memory.
+        TaskResult result = std::move(item);
         complete(api, job, result);
         console.line(to_json(result));
-      } else {
-        follower.print(result);
       }
-    }
-    return true;
-  });
+      return true;
+    });
+  } else {
+    Follower follower(api, console, job);
+    for_each_page<PackedPage>(api, route, [&](PackedPage& page) {
+      whole = whole && has_ended(page.job.state);
+      page.for_each_item([&](const PackedItem& item, std::string_view bytes) { follower.print(item, bytes); });
+      return true;
+    });
+  }
   if (!whole) console.note(fmt::format("job {} has not ended; these are its results so far", to_string(job)));
   return 0;
 }
@@ -165,11 +169,12 @@ int retry(const Arguments& arguments, Console& console) { return change_jobs(arg
 
 int set(const Arguments& arguments, Console& console) {
   JobChange change;
-  if (const auto priority = arguments.field(priority_option)) {
-    change.priority = priority->integer(-limits::priority, limits::priority);
+  for (const Option& option : change_options) {
+    if (const auto value = arguments.field(option)) set_change_option(change, option.job_key, *value);
   }
-  if (const auto limit = arguments.field(limit_option)) change.limit = limit->integer<std::uint64_t>();
-  if (!change.priority && !change.limit) throw Error(Fault::bad_input, "nothing to set: pass --priority or -j");
+  if (to_json(change) == to_json(JobChange{})) {
+    throw Error(Fault::bad_input, "nothing to set: pass --priority, -j, --key-limit or --key-rate");
+  }
   return change_jobs(arguments, console, "PATCH", "", to_json(change));
 }
 
@@ -183,35 +188,41 @@ int remove_jobs(const Arguments& arguments, Console& console) {
 
 CommandGroup job_commands() {
   const Options listing = Options{&json_option} + connection_options();
-  return {"Look at jobs and steer them (JOB is an id, or `last`)",
-          {{"jobs", "", "List jobs, newest first", "Examples:\n  dorami jobs -n 10\n  dorami jobs --json | jq -r .id",
-            Options{&count_option} + listing, list_jobs},
-           {"status", "JOB", "Show a job's state, its running tasks and why it waits",
-            "Examples:\n  dorami status last\n  dorami status last --json | jq .tasks.failed", listing, show_status},
-           {"wait", "JOB...", "Wait until a job ends",
-            "Exits with 0 if all its tasks succeeded, and 1 if not. Ctrl-C only stops the waiting.\n\n"
-            "Examples:\n  dorami wait last\n  dorami wait --timeout 1h \"$(dorami submit job.yaml --detach)\"",
-            Options{&timeout_option} + listing, wait_for_jobs},
-           {"results", "JOB", "Print the outputs of ended tasks, by step and then index",
-            "A failed task's log and error go to standard error.\n\n"
-            "Examples:\n  dorami results last > all.txt\n  dorami results last --failed --json | jq -r .input",
-            Options{&failed_option} + listing, print_results},
-           {"logs", "JOB [TASK]", "Print what tasks wrote to standard error",
-            "TASK is step/index, or the index alone, from 0. Ctrl-C only stops the watching.\n\n"
-            "Examples:\n  dorami logs last -f\n  dorami logs last main/3",
-            Options{&follow_option} + connection_options(), print_logs},
-           {"cancel", "JOB...", "Stop a job's running tasks and start no more", "Examples:\n  dorami cancel last",
-            listing, cancel},
-           {"pause", "JOB...", "Start no more of a job's tasks; running ones finish", "Examples:\n  dorami pause last",
-            listing, pause},
-           {"resume", "JOB...", "Let a paused job go on", "Examples:\n  dorami resume last", listing, resume},
-           {"retry", "JOB...", "Run a job's failed and cancelled tasks again",
-            "Examples:\n  dorami retry last && dorami wait last", listing, retry},
-           {"set", "JOB...", "Change a job's priority or limit while it runs",
-            "Examples:\n  dorami set last --priority 10\n  dorami set last -j 4",
-            Options{&priority_option, &limit_option} + listing, set},
-           {"rm", "JOB...", "Remove a job that has ended, with its results", "Examples:\n  dorami rm last",
-            connection_options(), remove_jobs}}};
+  return {
+      "Look at jobs and steer them (JOB is an id, or `last`)",
+      {{"jobs", "", "List jobs, newest first", "Examples:\n  dorami jobs -n 10\n  dorami jobs --json | jq -r .id",
+        Options{&count_option} + listing, list_jobs},
+       {"status", "JOB", "Show a job's state, its running tasks and why it waits",
+        "Examples:\n  dorami status last\n  dorami status last --json | jq .tasks.failed", listing, show_status},
+       {"wait", "JOB...", "Wait until a job ends",
+        "Exits with 0 if all its tasks succeeded, and 1 if not. Ctrl-C only stops the waiting.\n\n"
+        "Examples:\n  dorami wait last\n  dorami wait --timeout 1h \"$(dorami submit job.yaml --detach)\"",
+        Options{&timeout_option} + listing, wait_for_jobs},
+       {"results", "JOB", "Print the outputs of ended tasks, by step and then index",
+        "A failed task's log and error go to standard error.\n\n"
+        "Examples:\n  dorami results last > all.txt\n  dorami results last --failed --json | jq -r .input",
+        Options{&failed_option} + listing, print_results},
+       {"download", "JOB DIR", "Write out the files that a job's tasks collected",
+        "They keep their paths below DIR, and replace files that are there. No link in DIR is followed.\n\n"
+        "Examples:\n  dorami map --range 1..8 --collect 'out/{}.png' -- ./render {}\n  dorami download last frames/",
+        connection_options(), download_files},
+       {"logs", "JOB [TASK]", "Print what tasks wrote to standard error",
+        "TASK is step/index, or the index alone, from 0. Ctrl-C only stops the watching.\n\n"
+        "Examples:\n  dorami logs last -f\n  dorami logs last main/3",
+        Options{&follow_option} + connection_options(), print_logs},
+       {"cancel", "JOB...", "Stop a job's running tasks and start no more", "Examples:\n  dorami cancel last", listing,
+        cancel},
+       {"pause", "JOB...", "Start no more of a job's tasks; running ones finish", "Examples:\n  dorami pause last",
+        listing, pause},
+       {"resume", "JOB...", "Let a paused job go on", "Examples:\n  dorami resume last", listing, resume},
+       {"retry", "JOB...", "Run a job's failed, cancelled and skipped tasks again",
+        "Examples:\n  dorami retry last && dorami wait last", listing, retry},
+       {"set", "JOB...", "Change a job's priority or limits while it runs",
+        "0 lifts a limit or a rate. Those for keys change in every step that has a key.\n\n"
+        "Examples:\n  dorami set last --priority 10\n  dorami set last -j 4\n  dorami set last --key-rate 30/m",
+        all_of(change_options) + listing, set},
+       {"rm", "JOB...", "Remove a job that has ended, with its results", "Examples:\n  dorami rm last",
+        connection_options(), remove_jobs}}};
 }
 
 }  // namespace dorami::cli

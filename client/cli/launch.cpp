@@ -7,7 +7,9 @@
 #include "client/cli/connection.hpp"
 #include "client/cli/dry_run.hpp"
 #include "client/cli/interrupt.hpp"
+#include "client/cli/progress.hpp"
 #include "common/command_line.hpp"
+#include "common/cron.hpp"
 
 namespace dorami::cli {
 namespace {
@@ -17,12 +19,13 @@ class Launch {
   Launch(const Arguments& arguments, Console& console)
       : arguments_(arguments), console_(console), api_(connect(arguments, console)) {}
 
-  int run(client::LocalJob job, client::InputList* inputs, const std::function<int(Follower&)>& watch) {
+  int run(client::LocalJob job, const std::function<int(Follower&)>& watch) {
     apply_options(job);
     if (arguments_.has(dry_run_option)) {
-      print_commands(job.submission, inputs, console_);
+      print_commands(std::move(job), console_);
       return 0;
     }
+    if (job.submission.schedule) return schedule(std::move(job));
     const OnInterrupt interrupt([this] {
       Console own;
       // Waits for a submit that is under way, and is never unlocked, so that none starts afterwards.
@@ -30,7 +33,6 @@ class Launch {
       if (submitted_) return cancel(own, "interrupted");
       own.note("interrupted; no job was submitted");
     });
-    if (inputs != nullptr) client::attach_inputs(api_, job, *inputs);
     submit(client::stage(api_, std::move(job)));
     if (!arguments_.has(detach_option)) return follow(watch);
     console_.line(to_string(submitted_->job));
@@ -44,11 +46,35 @@ class Launch {
   };
 
   void apply_options(client::LocalJob& job) const {
+    constexpr std::string_view schedule_prefix = "schedule.";
+    std::optional<ScheduleSpec>& schedule = job.submission.schedule;
     for (const auto& [option, setting] : arguments_.settings) {
-      if (!option->job_key.empty()) set_job_option(job.submission.spec, option->job_key, setting.field());
+      const std::string_view key = option->job_key;
+      if (key.starts_with(schedule_prefix)) {
+        set_schedule_option(schedule ? *schedule : schedule.emplace(), key.substr(schedule_prefix.size()),
+                            setting.field());
+      } else if (!key.empty()) {
+        set_job_option(job.submission.spec, key, setting.field());
+      }
     }
-    for (const StepSpec& step : job.submission.spec.steps) check_command(step);
+    if (schedule && schedule->cron.empty())
+      throw Error(Fault::bad_input, "a schedule needs --cron, as in '30 2 * * *'");
+    if (schedule) check_schedule(*schedule);
+    for (const StepSpec& step : job.submission.spec.steps) {
+      check_command(step);
+      check_template(step, step.key);
+      check_template(step, step.dedup);
+      for (const std::string& glob : step.collect) check_template(step, glob);
+    }
     for (const std::string& path : arguments_.values(file_option)) job.bundle.add(path);
+  }
+
+  int schedule(client::LocalJob job) {
+    const std::string name = job.submission.spec.name;
+    if (name.empty()) throw Error(Fault::bad_input, "a schedule needs a --name, by which it is updated and removed");
+    const ScheduleStatus status = client::submit_schedule(api_, name, client::stage(api_, std::move(job)));
+    console_.line(arguments_.has(detach_option) ? status.name : describe(status));
+    return 0;
   }
 
   void submit(const std::string& body) {
@@ -57,12 +83,8 @@ class Launch {
       const JobId job = client::submit(api_, body);
       submitted_ = {job, api_.access()};
     }
-    if (!api_.access().may_discover) return;
-    try {
-      client::remember_last_job(api_.token(), to_string(submitted_->job));
-    } catch (const Error& error) {
-      if (arguments_.has(detach_option)) console_.note(fmt::format("`last` will not name this job: {}", error.what()));
-    }
+    const auto failure = remember_job(api_, submitted_->job);
+    if (failure && arguments_.has(detach_option)) console_.note(*failure);
   }
 
   int follow(const std::function<int(Follower&)>& watch) {
@@ -104,9 +126,9 @@ class Launch {
 
 }  // namespace
 
-int launch(const Arguments& arguments, Console& console, client::LocalJob job, client::InputList* inputs,
+int launch(const Arguments& arguments, Console& console, client::LocalJob job,
            const std::function<int(Follower&)>& watch) {
-  return Launch(arguments, console).run(std::move(job), inputs, watch);
+  return Launch(arguments, console).run(std::move(job), watch);
 }
 
 }  // namespace dorami::cli

@@ -13,9 +13,9 @@ inline constexpr Option detach_option{"detach", "", "Print the job's id once it 
                                       'd'};
 inline constexpr Option dry_run_option{"dry-run", "", "Print the commands, and run nothing"};
 
-/// Applies the options to the job, submits it with `inputs`, if any, and returns the exit code that `watch` gives.
-/// Ctrl-C and a closed standard output cancel the job.
-int launch(const Arguments& arguments, Console& console, client::LocalJob job, client::InputList* inputs,
+/// Applies the options to the job, submits it, and returns the exit code that `watch` gives.
+/// Ctrl-C and a closed standard output cancel the job. A job with a schedule is not run now, and so not watched.
+int launch(const Arguments& arguments, Console& console, client::LocalJob job,
            const std::function<int(Follower&)>& watch);
 
 }  // namespace dorami::cli

@@ -12,7 +12,7 @@
 
 namespace dorami::cli {
 
-LocalWorker::LocalWorker(std::vector<std::string> flags) {
+LocalWorker::LocalWorker(std::vector<std::string> flags, std::string_view withheld) {
   flags.insert(flags.begin(), {std::filesystem::read_symlink("/proc/self/exe").string(), "worker"});
   std::vector<char*> words;
   words.reserve(flags.size() + 1);
@@ -20,7 +20,8 @@ LocalWorker::LocalWorker(std::vector<std::string> flags) {
   words.push_back(nullptr);
   std::vector<char*> variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("DORAMI_")) variables.push_back(*variable);
+    const std::string_view entry = *variable;
+    if (!entry.starts_with("DORAMI_") && entry.substr(0, entry.find('=')) != withheld) variables.push_back(*variable);
   }
   variables.push_back(nullptr);
 

@@ -11,7 +11,8 @@ namespace dorami::cli {
 class LocalWorker {
  public:
   /// It inherits no DORAMI_ variable, so `flags` are all of its settings.
-  explicit LocalWorker(std::vector<std::string> flags);
+  /// `withheld` names a further variable that it must not inherit, or is empty.
+  LocalWorker(std::vector<std::string> flags, std::string_view withheld);
   LocalWorker(const LocalWorker&) = delete;
   ~LocalWorker();
 

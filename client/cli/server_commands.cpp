@@ -17,6 +17,7 @@ constexpr Option log_level_option{"log-level", "debug|info|warn|error", "The lea
                                   true};
 constexpr Option log_format_option{"log-format", "text|json", "How the log is written (default text)", true};
 
+constexpr Option store_option{"store", "URL", "A postgresql:// URL that coordinators share (default: SQLite)", true};
 constexpr Option listen_option{"listen", "ADDRESS", "Default 127.0.0.1:7420; port 0 picks a free one", true};
 constexpr Option san_option{"san", "NAME", "A further name or address for the certificate", true, 0, Repeat::list};
 constexpr Option tls_cert_option{"tls-cert", "FILE", "Your own certificate, for clients such as curl", true};
@@ -34,17 +35,18 @@ constexpr Option resource_option{"resource", "NAME=N", "A resource that tasks ca
 constexpr Option grace_option{"grace", "TIME", "How long a drain lets tasks run on (default 30s)", true};
 constexpr Option cache_size_option{"cache-size", "SIZE", "The most shipped files to keep (default 10GiB)", true};
 constexpr Option run_as_option{"run-as", "USER", "Run tasks as this user; needs root", true};
+constexpr Option trace_option{"trace", "FILE", "Append a line of JSON for each change of a task's state", true};
 
 Options log_options() { return {&log_level_option, &log_format_option}; }
 
 Options coordinator_options() {
-  return {&data_option,    &listen_option,         &san_option,   &tls_cert_option,
-          &tls_key_option, &worker_timeout_option, &retain_option};
+  return {&data_option,     &store_option,   &listen_option,         &san_option,
+          &tls_cert_option, &tls_key_option, &worker_timeout_option, &retain_option};
 }
 
 Options worker_options() {
-  return {&name_option,     &region_option, &slots_option,      &label_option,
-          &resource_option, &grace_option,  &cache_size_option, &run_as_option};
+  return {&name_option,  &region_option,     &slots_option,  &label_option, &resource_option,
+          &grace_option, &cache_size_option, &run_as_option, &trace_option};
 }
 
 template <DescribedEnum Choice>
@@ -81,8 +83,18 @@ Path data_folder(const Arguments& arguments) {
   return arguments.text(data_option);
 }
 
+std::string read_store(const Arguments& arguments) {
+  std::string url = arguments.text(store_option);
+  if (arguments.has(store_option) && !url.starts_with("postgresql://") && !url.starts_with("postgres://")) {
+    // The text is left out, since it may hold a password.
+    arguments.field(store_option)->refuse("must be a URL such as postgresql://user@host/database");
+  }
+  return url;
+}
+
 CoordinatorOptions read_coordinator_options(const Arguments& arguments) {
   CoordinatorOptions options{.data = data_folder(arguments),
+                             .store = read_store(arguments),
                              .san = arguments.values(san_option),
                              .tls_cert = arguments.text(tls_cert_option),
                              .tls_key = arguments.text(tls_key_option)};
@@ -104,6 +116,7 @@ CoordinatorOptions read_coordinator_options(const Arguments& arguments) {
 WorkerOptions read_worker_options(const Arguments& arguments) {
   WorkerOptions options;
   options.run_as = arguments.text(run_as_option);
+  options.trace = arguments.text(trace_option);
   if (const auto name = arguments.field(name_option)) options.name = name->text(limits::name);
   if (const auto region = arguments.field(region_option)) options.region = region->text(limits::name);
   if (const auto slots = arguments.field(slots_option)) options.slots = slots->integer(1U, limits::slots);
@@ -123,7 +136,7 @@ WorkerOptions read_worker_options(const Arguments& arguments) {
 
 int init(const Arguments& arguments, Console& console) {
   const Path data = data_folder(arguments);
-  init_data_folder(data, arguments.values(san_option));
+  init_data_folder(data, arguments.values(san_option), read_store(arguments));
   console.note(fmt::format("{} holds ca.pem and the admin, worker, viewer and metrics tokens", data.string()));
   return 0;
 }
@@ -132,6 +145,12 @@ int restore(const Arguments& arguments, Console& console) {
   const Path data = data_folder(arguments);
   restore_data_folder(arguments.operands[0], data);
   console.note(fmt::format("restored; start it with `dorami coordinator --data {}`", data.string()));
+  return 0;
+}
+
+int copy_cluster(const Arguments& arguments, Console& console) {
+  copy_store(arguments.operands[0], arguments.operands[1]);
+  console.note("copied the cluster, with its tokens; start coordinators on the new store alone");
   return 0;
 }
 
@@ -214,7 +233,8 @@ int up(const Arguments& arguments, Console& console) {
     }
   });
   const Coordinator coordinator(loop, options);
-  worker.emplace(local_worker_flags(arguments, options.data, coordinator.url()));
+  worker.emplace(local_worker_flags(arguments, options.data, coordinator.url()),
+                 options.store.empty() ? "" : "PGPASSWORD");
   welcome(options.data, coordinator.url(), console);
   loop.run();
   return code;
@@ -239,6 +259,7 @@ Examples:
 
 Examples:
   dorami coordinator --data /var/lib/dorami --listen 0.0.0.0:7420 --san dorami.example.com
+  DORAMI_STORE=postgresql://dorami@db.internal/dorami dorami coordinator     one of several; the others stand by
   dorami coordinator --config /etc/dorami/coordinator.yaml)",
         coordinator_options() + common, logged<coordinate>},
        {"worker", "", "Run a worker",
@@ -253,14 +274,21 @@ Examples:
         "",
         "Make a data folder with its CA and tokens, and start nothing",
         "What is already there is kept.\n\nExamples:\n  dorami init --data /var/lib/dorami --san dorami.example.com",
-        {&data_option, &san_option},
+        {&data_option, &store_option, &san_option},
         init},
        {"restore",
         "FILE",
         "Make a new data folder from a backup",
         "The cluster's tokens stay valid.\n\nExamples:\n  dorami restore dorami.backup --data /var/lib/dorami",
         {&data_option},
-        restore}}};
+        restore},
+       {"store copy",
+        "FROM TO",
+        "Move a stopped cluster between SQLite and PostgreSQL",
+        "Each is a data folder or a postgresql:// URL, and TO must hold no cluster yet. The tokens stay valid.\n\n"
+        "Examples:\n  dorami store copy /var/lib/dorami postgresql://dorami@db.internal/dorami",
+        {},
+        copy_cluster}}};
 }
 
 }  // namespace dorami::cli

@@ -78,10 +78,22 @@ Options operator+(Options first, const Options& second) {
   return first;
 }
 
+Options all_of(std::span<const Option> table) {
+  Options options;
+  for (const Option& option : table) options.push_back(&option);
+  return options;
+}
+
 Setting::Setting(const Option& option, Origin origin, std::string source, std::vector<std::string> values)
     : origin_(origin), source_(std::move(source)), values_(std::move(values)) {
-  if (option.repeat != Repeat::pairs) {
+  if (option.repeat == Repeat::last_wins) {
     document_.add(Kind::plain, values_.back());
+    return;
+  }
+  if (option.repeat == Repeat::list) {
+    document_.open(Kind::list);
+    for (const std::string& value : values_) document_.add(Kind::plain, value);
+    document_.close();
     return;
   }
   std::map<std::string_view, std::string_view> pairs;

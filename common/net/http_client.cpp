@@ -101,7 +101,8 @@ struct HttpClient::Impl {
 
   Reply exchange(const Call& call) {
     std::string request = format_request(call);
-    if (!can_reuse()) connect(call.timeout);
+    if (!can_reuse()) connect(std::min(call.timeout, call.connect_timeout));
+    if (call.on_sending) call.on_sending();
     // The answer is read meanwhile, because a refusal comes before the server has taken the body.
     writing = true;
     stream->write(std::move(request), [this] { writing = false; });

@@ -22,6 +22,10 @@ struct Call {
   Duration timeout = 30s;
   /// If set, it takes the body of a 2xx answer piece by piece, and Reply::body stays empty.
   std::function<void(std::string_view)> sink;
+  /// Holds as well as `timeout` while it connects.
+  Duration connect_timeout = Duration::max();
+  /// If set, it is called once there is a connection: from then on a call that fails may have reached the server.
+  std::function<void()> on_sending;
 };
 
 struct Reply {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "coordinator/server/page_response.hpp"
 #include "coordinator/server/services.hpp"
 #include "coordinator/store/recovery.hpp"
 #include "coordinator/store/removal.hpp"
@@ -34,7 +35,7 @@ void watch_pages(Services& services, const Call& call, Read read) {
         continue;
       }
       add_live_counts(services, page.job);
-      waiting.respond(json_response(to_json(page)));
+      waiting.respond(page_response(waiting, std::move(page)));
       return true;
     }
   };

@@ -26,8 +26,8 @@ struct Entry {
 
 constexpr std::array routes{
     Entry{"POST", "/v1/jobs", Needs::admin, submit_job, "wait", limits::request_body},
-    Entry{"GET", "/v1/jobs/*/feed", Needs::viewer, get_feed, "after,streams,task,wait"},
-    Entry{"GET", "/v1/jobs/*/results", Needs::viewer, get_results, "after,limit,state,wait"},
+    Entry{"GET", "/v1/jobs/*/feed", Needs::viewer, get_feed, "after,packed,streams,task,wait"},
+    Entry{"GET", "/v1/jobs/*/results", Needs::viewer, get_results, "after,limit,packed,state,wait"},
     Entry{"GET", "/v1/jobs/*", Needs::viewer, get_job, "wait"},
     Entry{"GET", "/v1/jobs", Needs::viewer, list_jobs, "after,limit"},
     Entry{"GET", "/v1/jobs/*/tasks/*/*/output", Needs::viewer, get_stream, "offset"},

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "client/document_file.hpp"
-#include "client/input_list.hpp"
+#include "client/input_file.hpp"
 #include "common/command_line.hpp"
 #include "common/inputs.hpp"
 #include "common/json_text.hpp"
@@ -69,17 +69,27 @@ DORAMI_FUZZ(placeholders) {
 }
 
 DORAMI_FUZZ(input_lines) {
-  client::InputList list(as_file(bytes), client::Separator::line);
-  while (const auto line = list.next()) {
-    invariant(!line->empty() && bytes.find(*line) != std::string_view::npos, "a line is part of its file");
-    invariant(line->find_first_of(std::string_view("\n\0", 2)) == std::string_view::npos, "a line is one line");
-  }
+  client::read_input_file({InputFormat::lines, as_file(bytes)}, {}, [&](std::string_view line) {
+    invariant(!line.empty() && bytes.find(line) != std::string_view::npos, "a line is part of its file");
+    invariant(line.find_first_of(std::string_view("\n\0", 2)) == std::string_view::npos, "a line is one line");
+  });
 }
 
 DORAMI_FUZZ(input_items) {
-  client::InputList list(as_file(bytes), client::Separator::nul);
-  while (const auto item = list.next()) invariant(*item == take_until(bytes, '\0'), "an item is kept as it is");
+  client::read_input_file({InputFormat::nul, as_file(bytes)}, {}, [&](std::string_view item) {
+    invariant(item == take_until(bytes, '\0'), "an item is kept as it is");
+  });
   invariant(bytes.empty(), "no item is lost");
+}
+
+DORAMI_FUZZ(input_records) {
+  const std::string word(take_until(bytes, '\n'));
+  const StepSpec step{.run = {"echo", word}, .inputs = InputSlice{}, .records = true};
+  const InputFile file{word.size() % 2 == 0 ? InputFormat::csv : InputFormat::jsonl, as_file(bytes)};
+  client::read_input_file(file, step, [&](std::string_view input) {
+    invariant(!input.starts_with(json_tag) || json::is_json_line(input.substr(1)), "a record is valid JSON");
+    must([&] { return command_line(step, 0, input); });
+  });
 }
 
 }  // namespace

@@ -61,6 +61,10 @@ class Server {
 net::Response created(const net::Request&) { return {201, {}, R"({"id": "7"})"}; }
 net::Response busy(const net::Request&) { return {503}; }
 
+net::Response cut_off() {
+  return {200, {}, "{", []() -> std::string { throw Error(Fault::internal, "cut"); }};
+}
+
 Api api_for(const Cluster& cluster, const std::string& urls) {
   Api api({.urls = urls, .token = cluster.token.text()});
   api.patience().first_contact = 1min;
@@ -117,6 +121,63 @@ TEST_CASE("a submit moves on to the next URL with the same key") {
   CHECK(key(leader, 0) != key(leader, 1));
 }
 
+TEST_CASE("a first submit that may have arrived is tried until it is answered") {
+  const Cluster cluster;
+  std::atomic<bool> away = true;
+  const bool is_standby = GENERATE(true, false);
+  Server server(cluster, [&](const net::Request& request) {
+    return !away ? created(request) : is_standby ? busy(request) : cut_off();
+  });
+  Api api = api_for(cluster, server.url());
+  api.patience().first_contact = {};
+  api.patience().notice = [&](const std::string&) { away = false; };
+  CHECK(submit(api, "{}") == JobId{7});
+  const auto requests = server.requests();
+  REQUIRE(requests.size() > 1);
+  CHECK(requests.front().headers.at("idempotency-key") == requests.back().headers.at("idempotency-key"));
+}
+
+TEST_CASE("a change that was never answered is not reported as undone") {
+  const Cluster cluster;
+  Server silent(cluster, [](const net::Request&) { return cut_off(); });
+  Server standby(cluster, busy);
+  const auto submit_to = [&](const Server& server) {
+    Api api = api_for(cluster, server.url());
+    api.patience().outage = {};
+    submit(api, "{}");
+  };
+  CHECK_THROWS_WITH(submit_to(silent), Says("may have taken effect"));
+  CHECK_THROWS_WITH(submit_to(standby), !Says("may have taken effect"));
+}
+
+TEST_CASE("a removal whose answer was lost is not refused by its own repeat") {
+  const Cluster cluster;
+  int seen = 0;
+  Server server(cluster, [&](const net::Request&) { return seen++ == 0 ? cut_off() : net::Response{404}; });
+  Api api = api_for(cluster, server.url());
+  CHECK_NOTHROW(api.call("DELETE", "/v1/jobs/1"));
+  CHECK_THROWS_AS(api.call("DELETE", "/v1/jobs/1"), Error);
+}
+
+TEST_CASE("steps take their inputs in order, from lists and from files") {
+  const Scratch scratch;
+  const Cluster cluster;
+  Server server(cluster, created);
+  Api api = api_for(cluster, server.url());
+  scratch.write("job/rows.csv", "n\n1\n2\n");
+  const LocalJob job = read_job_file(scratch.write("job/job.yaml", R"(
+steps:
+  a: {run: [echo], inputs: [x]}
+  b: {run: [echo, "{n}"], csv: rows.csv}
+  c: {run: [echo]}
+  d: {run: [echo], inputs: [y, z]}
+)"));
+  const std::vector<StepSpec> steps = parse_submission(stage(api, job)).spec.steps;
+  CHECK(server.requests().at(1).body == "x\0\x1e{\"n\":\"1\"}\0\x1e{\"n\":\"2\"}\0y\0z\0"s);
+  CHECK((steps[1].inputs->first == 1 && steps[1].inputs->count == 2 && !steps[2].inputs));
+  CHECK((steps[3].inputs->first == 3 && steps[3].inputs->count == 2));
+}
+
 TEST_CASE("a client follows a local coordinator to its new port, and says so once") {
   const Scratch scratch;
   const Cluster cluster;
@@ -165,8 +226,7 @@ TEST_CASE("a short list takes one request, and any other is uploaded in parts") 
   Api api = api_for(cluster, server.url());
   const auto stage_list = [&](const std::string& bytes) {
     LocalJob job = echo_job();
-    InputList list(scratch.write("list", bytes), Separator::nul);
-    attach_inputs(api, job, list);
+    job.input_files[0] = {InputFormat::nul, scratch.write("list", bytes)};
     return parse_submission(stage(api, std::move(job)));
   };
   CHECK(stage_list("a\0b\0"s).inputs == "a\0b\0"s);

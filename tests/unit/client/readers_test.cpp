@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "client/input_file.hpp"
 #include "client/submit.hpp"
 #include "tests/support/matchers.hpp"
 #include "tests/unit/client/scratch.hpp"
@@ -11,11 +12,11 @@ using Words = std::vector<std::string>;
 
 namespace {
 
-Words inputs_of(std::string_view bytes, Separator separator = Separator::line) {
+Words inputs_of(std::string_view bytes, InputFormat format = InputFormat::lines) {
   const Scratch scratch;
-  InputList list(scratch.write("list", bytes), separator);
   Words inputs;
-  while (const auto input = list.next()) inputs.emplace_back(*input);
+  read_input_file({format, scratch.write("list", bytes)}, {},
+                  [&](std::string_view input) { inputs.emplace_back(input); });
   return inputs;
 }
 
@@ -40,7 +41,7 @@ TEST_CASE("a list of lines means the same however it was saved") {
 TEST_CASE("inputs arrive unchanged") {
   CHECK(inputs_of("\xff\xfe\n a b \n'q\"\n$(x)\n# c\nx\ry\n") ==
         Words{"\xff\xfe", " a b ", "'q\"", "$(x)", "# c", "x\ry"});
-  CHECK(inputs_of("a\r\n\0\0 \0b"s, Separator::nul) == Words{"a\r\n", "", " ", "b"});
+  CHECK(inputs_of("a\r\n\0\0 \0b"s, InputFormat::nul) == Words{"a\r\n", "", " ", "b"});
 }
 
 TEST_CASE("inputs may straddle the reader's blocks") {
