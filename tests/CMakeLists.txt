@@ -21,11 +21,19 @@ dorami_suite(test_server unit/server dorami_server)
 dorami_suite(test_worker unit/worker dorami_worker)
 dorami_suite(test_client unit/client dorami_client)
 
+dorami_suite(test_sdk unit/sdk dorami_sdk)
+add_executable(sdk_probe support/sdk_probe.cpp)
+target_link_libraries(sdk_probe PRIVATE dorami_sdk)
+target_compile_options(sdk_probe PRIVATE -O0)
+
 add_executable(delay_proxy support/delay_proxy.cpp)
 add_library(shifted_calendar MODULE support/shifted_calendar.cpp)
 set_target_properties(shifted_calendar PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 # It runs before a sanitizer has started.
 target_compile_options(shifted_calendar PRIVATE -fno-sanitize=all)
+# A peer of the benchmarks, which needs scripts/packages/bench.txt.
+add_executable(redis_list EXCLUDE_FROM_ALL bench/peers/redis_list.cpp)
+target_link_libraries(redis_list PRIVATE hiredis Threads::Threads)
 
 # A library, so that the simulator is optimised like the code that it drives.
 dorami_part(dorami_sim tests/sim/harness USES dorami_core dorami_store dorami_executor)

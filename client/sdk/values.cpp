@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include <boost/crc.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
-#include "common/digest.hpp"
 #include "common/error.hpp"
 #include "common/json_text.hpp"
 #include "common/limits.hpp"
@@ -13,7 +13,7 @@
 namespace dorami::inline sdk::detail {
 namespace {
 
-constexpr std::size_t digest_size = 16;
+constexpr std::size_t digest_size = 8;
 
 std::string shown(std::string_view text) { return printable(text.substr(0, limits::name)); }
 
@@ -24,7 +24,10 @@ Json parse_or_fail(std::string_view json, boost::json::error_code& failure) {
 }
 
 std::string digest_of(const std::type_info& type, std::string_view base64) {
-  return sha256_hex(fmt::format("{} {}", type.name(), base64)).substr(0, digest_size);
+  boost::crc_32_type sum;
+  for (const std::string_view part : {std::string_view(type.name()), base64})
+    sum.process_bytes(part.data(), part.size());
+  return fmt::format("{:08x}", sum.checksum());
 }
 
 [[noreturn]] void refuse_checkpoint() {

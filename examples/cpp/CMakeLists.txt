@@ -6,7 +6,7 @@ if(NOT TARGET dorami::dorami)
   find_package(dorami 0.1 REQUIRED)
 endif()
 
-foreach(example echo_handler)
+foreach(example echo_handler primes)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE dorami::dorami)
 endforeach()

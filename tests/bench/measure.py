@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cluster"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client/python"))
+import dorami  # noqa: E402, F401
 from harness import BUILD, DORAMI, Cluster, lines, until  # noqa: E402, F401
 
 REGIONS = {"near": 2, "mid": 80, "far": 200}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import json
 import math
+import os
 import threading
 import time
 from dataclasses import dataclass, field
@@ -82,9 +83,10 @@ class Api:
         self._url_count = 1
         # One idle connection for each thread.
         self._idle = threading.local()
+        self._pid = os.getpid()
 
     def close(self) -> None:
-        self._idle = threading.local()
+        self._idle, self._pid = threading.local(), os.getpid()
 
     def _connect(self) -> _Connection:
         urls, token = self._access.find()
@@ -92,6 +94,8 @@ class Api:
         return _Connection(urls[self._url_index % len(urls)], token)
 
     def _try_once(self, request: Request) -> bytes:
+        if self._pid != os.getpid():  # A forked child must not talk on its parent's connection.
+            self.close()
         # Taken out while in use, so that one left in mid-answer, as by Ctrl-C, is never used again.
         connection = vars(self._idle).pop("connection", None) or self._connect()
         silence = _SILENCE if self._sighted else _FIRST_SILENCE
@@ -148,8 +152,8 @@ class Api:
     def get_bytes(self, target: str) -> bytes:
         return self.send(Request("GET", target))
 
-    def poll(self, target: str, deadline: float = math.inf) -> Any:
+    def poll(self, target: str, deadline: float = math.inf) -> bytes:
         """A GET that the coordinator may hold until it has news. It rides out any outage until `deadline`."""
         wait = min(_FAILOVER if self._url_count > 1 else _SILENCE, max(deadline - time.monotonic(), 0))
         target += f"{'&' if '?' in target else '?'}wait={math.ceil(wait * 1000)}ms"
-        return json.loads(self.send(Request("GET", target, wait=wait, deadline=deadline)))
+        return self.send(Request("GET", target, wait=wait, deadline=deadline))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import base64
+import io
 import json
 import math
 import time
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from ._errors import JobError, TaskError
 
@@ -23,6 +24,13 @@ def _text_or_bytes(data: bytes) -> str | bytes:
         return data.decode()
     except UnicodeDecodeError:
         return data
+
+
+def _unpack(outputs: dict[str, Any], data: bytes) -> list[Any]:
+    if outputs["handler"]:
+        return list(json.loads(b"[%b]" % data[:-1].replace(b"\n", b",")))
+    read = io.BytesIO(data).read
+    return [_text_or_bytes(read(size)) for size in outputs["sizes"]]
 
 
 class Result:
@@ -121,7 +129,7 @@ class Job:
         Raises TaskError for its first failed task, or else JobError. After TimeoutError the job goes on.
         """
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        while (status := self._api.poll(self._route, deadline))["state"] in ("running", "paused"):
+        while (status := json.loads(self._api.poll(self._route, deadline)))["state"] in ("running", "paused"):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"job {self.id} has not ended after {timeout} s")
         if status["state"] == "succeeded":
@@ -132,25 +140,25 @@ class Job:
     def results(self, ordered: bool = True) -> Iterator[Result]:
         """Gives results as they come, by step and index; or else as tasks end, without cancelled and skipped ones."""
         for page, _ in self._pages(ordered):
-            for fields in page:
-                yield Result(self, fields)
+            for item in page["items"]:
+                if fields := item if ordered else item.get("result"):
+                    yield Result(self, fields)
 
     def outputs(self, ordered: bool = True) -> Generator[Any, None, None]:
         """Gives the outputs of `results`. Raises TaskError at a failed task, and JobError if the job was cancelled."""
-        status: dict[str, Any] = {}
-        for page, status in self._pages(ordered):
-            for fields in page:
-                if fields["state"] == "succeeded":
-                    output = fields.get("output")
-                    yield Result(self, fields).output if output is None else output
-                elif fields["state"] == "failed":
-                    raise TaskError(Result(self, fields))
-                elif fields["state"] == "cancelled":
-                    # Its job may have given up over a later task, which says more.
-                    self.wait()
-                    raise JobError(status)
-        if status["state"] != "succeeded":
-            raise JobError(status)
+        for page, data in self._pages(ordered, packed=True):
+            for item in page["items"]:
+                owned = data.read(item["size"])
+                if item.get("outputs"):
+                    yield from _unpack(item["outputs"], owned)
+                elif fields := item.get("result"):
+                    if fields["state"] == "cancelled":
+                        # This raises. The job may have given up over a later task, which says more.
+                        self.wait()
+                    if fields["state"] != "skipped":
+                        yield Result(self, fields).get()
+        if page["job"]["state"] != "succeeded":
+            raise JobError(page["job"])
 
     def cancel(self) -> None:
         self._api.call("POST", f"{self._route}/cancel")
@@ -176,13 +184,14 @@ class Job:
     def remove(self) -> None:
         self._api.call("DELETE", self._route)
 
-    def _pages(self, ordered: bool) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
-        """Gives each page's results, with the job's status."""
-        target = route = f"{self._route}/{'results' if ordered else 'feed'}"
+    def _pages(self, ordered: bool, packed: bool = False) -> Iterator[tuple[dict[str, Any], io.BytesIO]]:
+        """Gives each page's JSON, with the bytes that follow it if it is `packed`."""
+        route = f"{self._route}/{'results' if ordered else 'feed'}"
+        query = {"packed": "true"} if packed else {}
         while True:
-            page = self._api.poll(target)
-            items = page["items"]
-            yield items if ordered else [item["result"] for item in items if item.get("result")], page["job"]
+            body = io.BytesIO(self._api.poll(f"{route}?{urlencode(query)}".removesuffix("?")))
+            page = json.loads(body.readline())
+            yield page, body
             if page["next"] is None:
                 return
-            target = f"{route}?after={quote(page['next'], safe='')}"
+            query["after"] = page["next"]

@@ -15,7 +15,7 @@ from typing import Any
 from . import _loading, _stdio
 from ._channel import Channel, Message, encode, to_json
 from ._context import AsyncContext, BaseContext, Context
-from ._errors import Cancelled, Error, RetryAfter
+from ._errors import Error, RetryAfter
 from ._handler import Handler
 
 _AHEAD = 1024
@@ -63,6 +63,7 @@ class _Server:
         self.channel = channel
         self.running: dict[int, BaseContext] = {}
         self.open = True
+        self.pid = os.getpid()
 
     def announce(self, **fields: int) -> None:
         details = self.handler.takes_context or bool(self.handler.middleware)
@@ -90,7 +91,9 @@ class _Server:
         _stdio.current_task.set(context)
         try:
             answer = _success(context, self.call(context))
-        except (Exception, Cancelled, SystemExit) as error:
+        except BaseException as error:
+            if os.getpid() != self.pid:  # A child that the task forked must not answer for it.
+                os._exit(0 if isinstance(error, SystemExit) and not error.code else 1)
             answer = _failure(context, error)
         self.finish(context, answer)
 

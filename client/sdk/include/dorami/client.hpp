@@ -93,12 +93,18 @@ class Job {
   Status wait(std::optional<std::chrono::milliseconds> timeout = std::nullopt);
   /// Gives `take` each result once, as it comes, and returns when the job has ended. If `take` throws, the job goes on.
   Status results(const std::function<void(const Result&)>& take, ResultOrder order = ResultOrder::of_inputs);
+  /// The same with outputs alone, which is far cheaper. Throws TaskError at a failed task, or if the job is cancelled.
+  template <class Output = std::string, class Take>
+  void outputs(Take take, ResultOrder order = ResultOrder::of_inputs) {
+    successes([&](const Result& result) { take(result.get<Output>()); }, order);
+  }
   void cancel();
 
  private:
   friend class Client;
   Job(std::shared_ptr<detail::Connection> connection, std::string id)
       : connection_(std::move(connection)), id_(std::move(id)) {}
+  void successes(const std::function<void(const Result&)>& take, ResultOrder order);
 
   std::shared_ptr<detail::Connection> connection_;
   std::string id_;
@@ -111,7 +117,7 @@ struct Work {
   bool handler = false;
   /// Files and folders to ship, as with `--file`.
   std::vector<std::filesystem::path> files;
-  /// Further keys of a job or a step, such as {{"retries", 3}, {"timeout", "1m"}}.
+  /// The job's `name`, and further keys of its step, such as {{"retries", 3}, {"timeout", "1m"}}.
   boost::json::object options;
 };
 
