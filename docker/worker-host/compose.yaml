@@ -11,10 +11,9 @@ services:
       context: ../..
       dockerfile: docker/Dockerfile
       args: {BASE_IMAGE: "${DORAMI_BASE_IMAGE:-debian:bookworm-slim}"}
-    command: [share-token worker /given/worker.token /worker]
-    volumes:
-      - {type: bind, source: "${WORKER_TOKEN_FILE:-./worker.token}", target: /given/worker.token, read_only: true}
-      - worker-token:/worker
+    command: [share-token worker /run/secrets/worker.token /worker]
+    secrets: [worker.token]
+    volumes: ["worker-token:/worker"]
 
   worker:
     extends: {file: ../services.yaml, service: worker}
@@ -30,3 +29,7 @@ services:
     depends_on: {tokens: {condition: service_completed_successfully}}
 
 volumes: {worker-token: {}}
+
+# Not a volume, since Compose would make a folder in place of a file that was forgotten.
+secrets:
+  worker.token: {file: "${WORKER_TOKEN_FILE:-./worker.token}"}

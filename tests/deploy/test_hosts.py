@@ -107,6 +107,14 @@ def test_workers_are_not_given_the_admin_token_by_mistake(worker_host, compose):
         assert "give a copy of the coordinator's worker.token" in line
 
 
+def test_a_forgotten_token_is_named_and_no_folder_takes_its_place(worker_host, composes, tmp_path):
+    absent = tmp_path / "absent.token"
+    with worker_host(composes[-1], "north", WORKER_TOKEN_FILE=absent) as host:
+        done = host.attempt("up", "-d")
+        assert done.returncode != 0 and f"does not exist: {absent}" in done.stderr
+        assert not absent.exists()
+
+
 def test_a_backup_is_restored_on_a_new_host(images, main, compose, tmp_path):
     main.up()
     job = main["coordinator"].run("dorami", "run", "--detach", "--region=nowhere", "--", "true")
