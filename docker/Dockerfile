@@ -7,8 +7,7 @@ FROM ${BASE_IMAGE} AS toolchain
 WORKDIR /src
 COPY scripts/packages/build.txt /tmp/
 RUN apt-get update \
- && sed 's/#.*//' /tmp/build.txt \
-  | DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends dpkg-dev file \
+ && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/build.txt apt-get install -y --no-install-recommends dpkg-dev file \
  && rm -rf /var/lib/apt/lists/*
 
 FROM toolchain AS delay-proxy-build
@@ -23,8 +22,9 @@ ENTRYPOINT ["delay_proxy"]
 
 FROM toolchain AS build
 COPY . .
-RUN cmake --preset release -DDORAMI_TESTS=OFF \
- && CCACHE_DISABLE=1 cmake --build build/release --target dorami --parallel "$(nproc)" \
+# Files are compiled in batches, so that Boost is read once for each.
+RUN cmake --preset release -DDORAMI_TESTS=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 \
+ && cmake --build build/release --target dorami --parallel "$(nproc)" \
  && cpack --config build/release/CPackConfig.cmake -B build/package \
  && mv build/package/*.deb /dorami.deb \
  && rm -rf build
