@@ -17,6 +17,8 @@ endfunction()
 dorami_suite(test_formats unit/formats dorami_serialization)
 dorami_suite(test_net unit/net dorami_net OpenSSL::SSL)
 dorami_suite(test_store unit/store dorami_store SQLite::SQLite3)
+set_source_files_properties(unit/store/postgres_server.cpp PROPERTIES
+  COMPILE_DEFINITIONS POSTGRES_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/cluster/postgres.py")
 dorami_suite(test_server unit/server dorami_server)
 dorami_suite(test_worker unit/worker dorami_worker)
 dorami_suite(test_client unit/client dorami_client)

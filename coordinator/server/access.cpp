@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
+#include <thread>
 
 #include "common/digest.hpp"
 #include "coordinator/store/recovery.hpp"
@@ -25,6 +27,13 @@ stored::Credentials new_credentials() {
   return credentials;
 }
 
+/// A copy writes the credentials last.
+void require_empty(Reader& reader) {
+  reader.scan_keys(all_keys(), [](std::string_view) -> bool {
+    throw Error(Fault::conflict, "the store holds part of a cluster: run `dorami store copy` again, to its end");
+  });
+}
+
 }  // namespace
 
 void publish_file(const Path& file, std::string_view bytes, mode_t mode) {
@@ -33,22 +42,34 @@ void publish_file(const Path& file, std::string_view bytes, mode_t mode) {
   replace_file(file, bytes, mode);
 }
 
-Access::Access(Store& store, Path data, const std::vector<std::string>& names) : data_(std::move(data)) {
-  auto stored = read_record<stored::Credentials>(store.reader(), keys::credentials());
-  bool changed = !stored;
-  credentials_ = stored ? std::move(*stored) : new_credentials();
-  for (const std::string& name : names) {
-    if (std::ranges::find(credentials_.names, name) != credentials_.names.end()) continue;
-    credentials_.names.push_back(name);
-    changed = true;
+Access::Access(Store& store, Path data, std::vector<std::string> names)
+    : data_(std::move(data)), names_(std::move(names)) {
+  std::optional<std::string> stored = store.peek(keys::credentials());
+  // Of the coordinators that start at once on a new store, the one that gets the lead makes the cluster.
+  while (!stored && !store.take_lead()) {
+    std::this_thread::sleep_for(standby_interval);
+    stored = store.peek(keys::credentials());
   }
-  if (changed) {
+  if (!stored) stored = store.reader().get(keys::credentials());
+  if (!stored) require_empty(store.reader());
+  credentials_ = stored ? decode<stored::Credentials>(*stored) : new_credentials();
+  // Only a leader may write, so a shared store remembers no names but those that it was made with.
+  if (!stored || (!store.is_shared() && all_names() != credentials_.names)) {
+    credentials_.names = all_names();
     // A name that can't go in a certificate is refused before it is remembered.
     static_cast<void>(issue_certificate({}));
     store.commit({Put{keys::credentials(), encode(credentials_)}});
   }
   fingerprint_ = net::fingerprint(credentials_.authority_certificate);
   adopt(credentials_);
+}
+
+std::vector<std::string> Access::all_names() const {
+  std::vector<std::string> names = credentials_.names;
+  for (const std::string& name : names_) {
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  }
+  return names;
 }
 
 Role Access::role_of(const net::Headers& headers, WallTime now) const {
@@ -68,7 +89,7 @@ Role Access::role_of(const net::Headers& headers, WallTime now) const {
 }
 
 net::KeyPair Access::issue_certificate(std::vector<std::string> further_names) const {
-  further_names.insert(further_names.end(), credentials_.names.begin(), credentials_.names.end());
+  std::ranges::move(all_names(), std::back_inserter(further_names));
   return net::issue_certificate({credentials_.authority_certificate, credentials_.authority_key}, further_names);
 }
 
@@ -97,6 +118,15 @@ stored::Credentials Access::rotated(Role role, WallTime now, Duration overlap) c
                 [&](const stored::Secret& secret) { return secret.expires_at && *secret.expires_at <= now; });
   next.secrets.push_back(new_secret(role));
   return next;
+}
+
+void Access::refresh(const std::optional<std::string>& stored) {
+  if (stored == encode(credentials_)) return;
+  auto credentials = stored ? decode<stored::Credentials>(*stored) : stored::Credentials{};
+  if (credentials.authority_certificate != credentials_.authority_certificate) {
+    throw Error(Fault::damaged, "the store no longer holds the cluster that this coordinator started with");
+  }
+  adopt(std::move(credentials));
 }
 
 void Access::adopt(stored::Credentials credentials) {

@@ -16,7 +16,7 @@ class Access {
  public:
   /// Makes and commits whatever is missing, so call it before the storage thread starts. `names` are added to those
   /// of the certificate.
-  Access(Store& store, Path data, const std::vector<std::string>& names);
+  Access(Store& store, Path data, std::vector<std::string> names);
 
   /// Throws an Error of Fault::unauthenticated.
   [[nodiscard]] net::Role role_of(const net::Headers& headers, WallTime now) const;
@@ -28,9 +28,14 @@ class Access {
   /// The credentials with a new token for `role`, to be committed and then adopted.
   [[nodiscard]] stored::Credentials rotated(net::Role role, WallTime now, Duration overlap) const;
   void adopt(stored::Credentials credentials);
+  /// Follows the stored record, which another coordinator may have changed.
+  void refresh(const std::optional<std::string>& stored);
 
  private:
+  [[nodiscard]] std::vector<std::string> all_names() const;
+
   Path data_;
+  std::vector<std::string> names_;
   stored::Credentials credentials_;
   std::string fingerprint_;
 };

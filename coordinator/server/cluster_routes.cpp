@@ -22,6 +22,7 @@ net::Response all_is_well() { return {200, {{"content-type", "text/plain"}}, "ok
 void get_health(Services&, const Call& call) { call.respond(all_is_well()); }
 
 void get_readiness(Services& services, const Call& call) {
+  services.engine.require_lead();
   try {
     services.engine.require_room();
   } catch (const Error& error) {

@@ -39,7 +39,7 @@ net::ServerCertificates certificates_for(const CoordinatorOptions& options, cons
 
 struct Coordinator::Parts {
   Parts(net::Loop& loop, const CoordinatorOptions& options)
-      : folder(options.data, options.san),
+      : folder(options.data, options.san, options.store),
         services(loop, *folder.store, folder.access, options.data, options.worker_timeout, options.retain),
         http(loop, options.listen, certificates_for(options, folder.access), server::api_handlers(services)),
         url(net::Url{{is_wildcard(options.listen) ? "127.0.0.1" : options.listen.host, http.port()}}.text()) {}

@@ -6,13 +6,14 @@
 
 #include "common/error.hpp"
 #include "coordinator/server/coordinator.hpp"
+#include "coordinator/store/postgres_store.hpp"
 #include "coordinator/store/sqlite_store.hpp"
 #include "serialization/keys.hpp"
 
 namespace dorami {
 namespace {
 
-Path store_file(const Path& data) { return data / "store.db"; }
+using server::store_file;
 
 void discard_scratch(const Path& data) {
   for (const char* suffix : {"", "-wal", "-shm", "-journal"})
@@ -41,24 +42,36 @@ void unpack(const Path& backup, const Path& copy) {
   }
 }
 
+std::unique_ptr<Store> open_store(const Path& data, const std::string& url) {
+  if (url.empty()) return open_sqlite_store(store_file(data));
+  std::unique_ptr<Store> shared = open_postgres_store(url);
+  // A new cluster would write its tokens over this one's.
+  if (std::filesystem::exists(store_file(data)) && !shared->peek(keys::credentials())) {
+    throw Error(Fault::conflict, fmt::format("{} holds a cluster and the database holds none: move it there with "
+                                             "`dorami store copy`, or give another --data",
+                                             data.string()));
+  }
+  return shared;
+}
+
 }  // namespace
 
 namespace server {
 
+Path store_file(const Path& data) { return data / "store.db"; }
+
 Path scratch_file(const Path& data) { return data / "backup.partial"; }
 
-DataFolder::DataFolder(const Path& data, const std::vector<std::string>& names)
-    : lock(lock_data_folder(data)), store(open_sqlite_store(store_file(data))), access(*store, data, names) {
+DataFolder::DataFolder(const Path& data, const std::vector<std::string>& names, const std::string& url)
+    : lock(lock_data_folder(data)), store(open_store(data, url)), access(*store, data, names) {
   discard_scratch(data);
 }
 
 }  // namespace server
 
-void init_data_folder(const Path& data, const std::vector<std::string>& san, const std::string&) {
-  const server::DataFolder folder(data, san);
+void init_data_folder(const Path& data, const std::vector<std::string>& san, const std::string& store) {
+  const server::DataFolder folder(data, san, store);
 }
-
-void copy_store(const std::string&, const std::string&) { throw Error(Fault::internal, "not built yet"); }
 
 void restore_data_folder(const Path& backup, const Path& data) {
   const Fd lock = lock_data_folder(data);

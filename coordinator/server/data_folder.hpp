@@ -7,12 +7,14 @@
 
 namespace dorami::server {
 
+Path store_file(const Path& data);
 /// Where a backup is made, or restored, before it is whole.
 Path scratch_file(const Path& data);
 
 /// A coordinator's folder, locked for as long as this lives, with whatever was missing made.
 struct DataFolder {
-  DataFolder(const Path& data, const std::vector<std::string>& names);
+  /// With a `url`, the store is that database's, and the folder holds only copies of the tokens.
+  DataFolder(const Path& data, const std::vector<std::string>& names, const std::string& url);
 
   Fd lock;
   std::unique_ptr<Store> store;

@@ -4,6 +4,7 @@
 
 #include "common/log.hpp"
 #include "coordinator/store/recovery.hpp"
+#include "serialization/keys.hpp"
 
 namespace dorami::server {
 namespace {
@@ -17,6 +18,8 @@ Error disk_is_full() {
           "the coordinator's disk is full: free some space there, or remove finished jobs with `dorami rm`"};
 }
 
+Error standing_by() { return {Fault::unavailable, "this coordinator is a standby: give the URLs of all coordinators"}; }
+
 }  // namespace
 
 Engine::Engine(net::Loop& loop, Store& store, Duration worker_timeout, Events events)
@@ -29,9 +32,37 @@ Engine::Engine(net::Loop& loop, Store& store, Duration worker_timeout, Events ev
               .closed = [this](core::LinkId link) { core().link_closed(link); }}),
       wake_(loop, [this] { request_pump(); }),
       probe_(loop, [this] { probe_store(); }),
+      lease_(loop, [this] { watch_lease(); }),
       storage_(loop) {}
 
-void Engine::start() { start_core(); }
+void Engine::start() {
+  if (!store_.is_shared()) return start_core();
+  // The storage thread has had nothing to do yet. Asking here spares a lone coordinator's first clients a refusal.
+  take_answer(store_.take_lead(), std::nullopt);
+}
+
+bool Engine::leads() const { return !store_.is_shared() || (core_ && net::now() < store_.leads_until()); }
+
+void Engine::require_lead() const {
+  if (leads()) return;
+  throw is_standby_ ? standing_by() : Error(Fault::unavailable, "this coordinator has lost its database or its lease");
+}
+
+bool Engine::attempt(const std::function<void()>& work) {
+  if (!core_) return false;
+  try {
+    if (!leads()) throw Error(Fault::unavailable, "the lease has ended");
+    work();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::unavailable) throw;
+    fail(error);
+  }
+  return core_ != nullptr;
+}
+
+void Engine::watch_lease() {
+  attempt([this] { lease_.set(store_.leads_until()); });
+}
 
 void Engine::start_core() {
   // Workers send again whatever was not acknowledged, on their next link.
@@ -41,7 +72,8 @@ void Engine::start_core() {
   if (!snapshot.jobs.empty()) log::info("resuming {} unfinished jobs", snapshot.jobs.size());
   core_ = std::make_unique<core::Core>(settings_, std::move(snapshot), moment());
   failure_.reset();
-  events_.started();
+  if (!attempt(events_.started)) return;
+  watch_lease();
   if (settings_.disk_full) {
     log::error("{}", disk_is_full().what());
     probe_.set(net::now() + probe_interval);
@@ -88,8 +120,10 @@ void Engine::accept_link(net::Exchange& exchange) {
 }
 
 std::string Engine::render_metrics() {
-  Readings readings{.store_bytes = store_.size_on_disk(), .store_writable = core_ && !settings_.disk_full};
-  if (const core::Core* live = view()) {
+  Readings readings{.store_bytes = store_.size_on_disk(),
+                    .store_writable = is_standby_ || (core_ && leads() && !settings_.disk_full),
+                    .is_leader = leads()};
+  if (const core::Core* live = readings.is_leader ? view() : nullptr) {
     readings.backlog = live->backlog();
     readings.workers = live->workers();
   }
@@ -102,12 +136,11 @@ void Engine::request_pump() {
   loop_.post([this, alive = std::weak_ptr(alive_)] {
     if (alive.expired()) return;
     pump_requested_ = false;
-    pump();
+    attempt([this] { pump(); });
   });
 }
 
 void Engine::pump() {
-  if (!core_) return;
   core_->set_time(moment());
   wake_.set(core_->advance());
   perform(core_->effects());
@@ -150,9 +183,14 @@ void Engine::start_commit() {
   current_ = std::exchange(next_, {});
   std::ranges::move(commit.batch, std::back_inserter(current_->batch));
   if (current_->batch.empty()) return end_commit(commit.jobs);
-  storage_.run([this, batch = &current_->batch] { store_.commit(*batch); },
-               [this, jobs = std::move(commit.jobs), began = net::now()](const std::optional<Error>& error) {
-                 if (error) return fail(*error);
+  storage_.run([this, batch = std::move(current_->batch)] { store_.commit(batch); },
+               [this, jobs = std::move(commit.jobs), began = net::now(),
+                generation = generation_](const std::optional<Error>& error) {
+                 if (generation != generation_) return;
+                 if (error) {
+                   metrics_.add_failed_commit();
+                   return fail(*error);
+                 }
                  metrics_.add_commit(net::now() - began);
                  end_commit(jobs);
                });
@@ -160,21 +198,23 @@ void Engine::start_commit() {
 
 void Engine::end_commit(const std::vector<JobId>& jobs) {
   const Round round = *std::exchange(current_, std::nullopt);
-  core_->set_time(moment());
-  core_->committed();
-  // Tasks go out before answers do, which takes the answer's cost off a job's latency.
-  wake_.set(core_->advance());
-  perform(core_->effects());
-  events_.committed(jobs);
-  for (const Outcome& outcome : round.outcomes) outcome(std::nullopt);
+  attempt([&] {
+    core_->set_time(moment());
+    core_->committed();
+    // Tasks go out before answers do, which takes the answer's cost off a job's latency.
+    wake_.set(core_->advance());
+    perform(core_->effects());
+    events_.committed(jobs);
+  });
+  for (const Outcome& outcome : round.outcomes) outcome(failure_);
+  if (!core_) return;
   if (core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty() || room_is_back_) request_pump();
 }
 
 /// The outcome of a failed commit is unknown, so nothing is acknowledged, and all starts again from the store.
 void Engine::fail(const Error& error) {
   if (error.fault() == Fault::damaged) throw Error(error);
-  log::error("a commit failed: {}", error.what());
-  metrics_.add_failed_commit();
+  log::error("{}: {}", store_.is_shared() ? "this coordinator no longer leads" : "a commit failed", error.what());
   const bool was_full = std::exchange(settings_.disk_full, error.fault() == Fault::full);
   failure_ = settings_.disk_full
                  ? disk_is_full()
@@ -182,32 +222,75 @@ void Engine::fail(const Error& error) {
   room_is_back_ = false;
   links_.clear();
   core_.reset();
+  ++generation_;
   wake_.set(never);
-  for (const Round& round : {*std::exchange(current_, std::nullopt), std::exchange(next_, {})}) {
+  for (const Round& round : {std::exchange(current_, std::nullopt).value_or(Round{}), std::exchange(next_, {})}) {
     for (const Outcome& outcome : round.outcomes) outcome(failure_);
   }
+  events_.stopped(*failure_);
   // The first time that the disk is full, the store's reserve makes room at once.
-  probe_.set(net::now() + (settings_.disk_full && !was_full ? Duration{} : probe_interval));
+  const Duration wait = store_.is_shared() ? standby_interval : probe_interval;
+  probe_.set(net::now() + (settings_.disk_full && !was_full ? Duration{} : wait));
 }
 
+/// One at a time, since the lead must never be taken anew under a core that is running.
 void Engine::probe_store() {
+  if (std::exchange(is_probing_, true)) return;
+  core_ ? ask_for_room() : ask_for_lead();
+}
+
+void Engine::ask_for_room() {
   const auto has_room = std::make_shared<bool>(false);
-  const bool settling = !core_;
+  storage_.run([this, has_room] { *has_room = store_.regain_room(); },
+               [this, has_room](const std::optional<Error>& error) {
+                 is_probing_ = false;
+                 if (error && error->fault() == Fault::damaged) throw Error(*error);
+                 if (*has_room && core_) {
+                   room_is_back_ = true;
+                   return request_pump();
+                 }
+                 if (!core_ || settings_.disk_full) probe_.set(net::now() + probe_interval);
+               });
+}
+
+void Engine::ask_for_lead() {
+  struct Answer {
+    bool has_lead = false;
+    std::optional<std::string> credentials;
+  };
+  const auto answer = std::make_shared<Answer>();
   storage_.run(
-      [this, has_room, settling] {
-        // Once a commit has succeeded, the store reads as it would after a restart.
-        if (settling) return store_.commit({});
-        *has_room = store_.regain_room();
+      [this, answer] {
+        answer->has_lead = store_.take_lead();
+        if (!answer->has_lead) answer->credentials = store_.peek(keys::credentials());
       },
-      [this, has_room, settling](const std::optional<Error>& error) {
+      [this, answer](const std::optional<Error>& error) {
+        is_probing_ = false;
         if (error && error->fault() == Fault::damaged) throw Error(*error);
-        if (settling && !error && !core_) return start_core();
-        if (*has_room && core_) {
-          room_is_back_ = true;
-          return request_pump();
-        }
-        if (!core_ || settings_.disk_full) probe_.set(net::now() + probe_interval);
+        take_answer(answer->has_lead, error);
+        if (is_standby_) events_.standing_by(answer->credentials);
       });
+}
+
+void Engine::take_answer(bool has_lead, const std::optional<Error>& error) {
+  const bool was_standby = std::exchange(is_standby_, !has_lead && !error);
+  if (has_lead) {
+    if (store_.is_shared()) {
+      log::info("this coordinator leads");
+      metrics_.add_term();
+    }
+    try {
+      return start_core();
+    } catch (const Error& unread) {
+      return fail(unread);
+    }
+  }
+  if (is_standby_ && !was_standby) log::info("this coordinator stands by, since another holds the lease");
+  if (store_.is_shared()) {
+    if (error && (!failure_ || std::string_view(failure_->what()) != error->what())) log::error("{}", error->what());
+    failure_ = error ? Error(Fault::unavailable, error->what()) : standing_by();
+  }
+  probe_.set(net::now() + (is_standby_ ? standby_interval : store_.is_shared() ? probe_interval / 2 : probe_interval));
 }
 
 }  // namespace dorami::server

@@ -16,11 +16,18 @@ namespace dorami::server {
 
 /// Runs the core: gives it the time and the workers' frames, and performs its effects and commits. Whatever gathers
 /// during one commit goes in the next, so a lone task waits for nothing and under load thousands share one fsync.
+///
+/// With a shared store there is a core only while this process leads. The lease is checked before anything is sent or
+/// acknowledged, and by the store inside each commit.
 class Engine {
  public:
   struct Events {
     /// There is a new core, made from the store.
     std::function<void()> started;
+    /// The core is gone, and with a shared store another coordinator may have taken over.
+    std::function<void(const Error&)> stopped;
+    /// Another coordinator leads, and these are the stored credentials.
+    std::function<void(const std::optional<std::string>&)> standing_by;
     /// With the jobs that the commit changed.
     std::function<void(const std::vector<JobId>&)> committed;
   };
@@ -33,6 +40,10 @@ class Engine {
   core::Core& core();
   /// Null while the store can't be written.
   [[nodiscard]] const core::Core* view();
+  /// Throws an Error, which anyone may see, if the store is shared and this coordinator does not lead.
+  void require_lead() const;
+  /// Runs `work`, which may read the store, if there is a core. False if there is none afterwards.
+  bool attempt(const std::function<void()>& work);
   /// Throws an Error unless there is room for new work.
   void require_room() const;
 
@@ -55,7 +66,9 @@ class Engine {
     std::vector<Outcome> outcomes;
   };
 
+  [[nodiscard]] bool leads() const;
   void start_core();
+  void watch_lease();
   void request_pump();
   void pump();
   void perform(core::Effects& effects);
@@ -63,6 +76,9 @@ class Engine {
   void end_commit(const std::vector<JobId>& jobs);
   void fail(const Error& error);
   void probe_store();
+  void ask_for_lead();
+  void ask_for_room();
+  void take_answer(bool has_lead, const std::optional<Error>& error);
 
   net::Loop& loop_;
   Store& store_;
@@ -75,6 +91,11 @@ class Engine {
   /// Why there is no core.
   std::optional<Error> failure_;
   bool room_is_back_ = false;
+  /// The store answers, and another coordinator leads.
+  bool is_standby_ = false;
+  bool is_probing_ = false;
+  /// Rises when a core is dropped, so that its last commit is not taken for the next core's.
+  std::uint64_t generation_ = 0;
 
   Round next_;
   std::optional<Round> current_;
@@ -82,6 +103,7 @@ class Engine {
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
   net::Timer wake_;
   net::Timer probe_;
+  net::Timer lease_;
   Background storage_;
 };
 

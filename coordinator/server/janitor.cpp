@@ -17,16 +17,16 @@ constexpr Duration retry_wait = 1s;
 }  // namespace
 
 Janitor::Janitor(net::Loop& loop, Engine& engine, Reader& reader, Duration retain)
-    : engine_(engine), reader_(reader), retain_(retain), timer_(loop, [this] { sweep(); }) {
-  wake();
-}
+    : engine_(engine),
+      reader_(reader),
+      retain_(retain),
+      timer_(loop, [this] { engine_.attempt([this] { sweep(); }); }) {}
 
 void Janitor::wake() {
   if (!awaiting_commit_) timer_.set(net::now());
 }
 
 void Janitor::sweep() {
-  if (engine_.view() == nullptr) return timer_.set(net::now() + retry_wait);
   const WallTime now = net::wall_now();
   // Nothing that begins or ends from now on is due before this.
   WallTime due = now + std::min(retain_, upload_lifetime);

@@ -11,7 +11,7 @@ inline constexpr Duration upload_lifetime = 24h;
 class Janitor {
  public:
   Janitor(net::Loop& loop, Engine& engine, Reader& reader, Duration retain);
-  /// There is a newly removed job.
+  /// There is a new core, or a newly removed job.
   void wake();
 
  private:

@@ -98,6 +98,9 @@ struct Metrics::Series {
       counters(registry, "dorami_workers_expired_total", "Workers that were lost without a drain.").Add({});
   Counter& failed_commits =
       counters(registry, "dorami_commit_failures_total", "Commits that the store refused.").Add({});
+  Counter& terms =
+      counters(registry, "dorami_leader_terms_total", "Times that this coordinator took a shared store's lease.")
+          .Add({});
   Timings waits{registry, "dorami_task_wait_seconds", "From a job's submission to each task's first start.",
                 task_bounds()};
   Timings durations{registry, "dorami_task_duration_seconds", "How long attempts held their slots.", task_bounds()};
@@ -141,20 +144,26 @@ void Metrics::add_commit(Duration took) { series_->commits.add({took}); }
 
 void Metrics::add_failed_commit() { series_->failed_commits.Increment(); }
 
+void Metrics::add_term() { series_->terms.Increment(); }
+
 std::string Metrics::render(const Readings& readings) const {
   Registry now;
   const auto set = [&](const char* name, const char* help, auto value) {
     gauges(now, name, help).Add({}).Set(static_cast<double>(value));
   };
-  set("dorami_jobs_unfinished", "Jobs that are running or paused.", readings.backlog.jobs);
-  set("dorami_tasks_waiting", "Tasks that have not started, those sent ahead too.", readings.backlog.waiting);
-  set("dorami_tasks_running", "Tasks that are running.", readings.backlog.running);
-  set("dorami_backlog_oldest_age_seconds", "The age of the oldest running job that has a waiting task.",
-      seconds(readings.backlog.oldest));
-  set("dorami_store_size_bytes", "The size of the store on disk.", readings.store_bytes);
+  set("dorami_leader", "1 on the coordinator that leads, and 0 on a standby.", readings.is_leader);
   set("dorami_store_writable", "1 while the store takes new work.", readings.store_writable);
   gauges(now, "dorami_build_info", "The coordinator's version.").Add({{"version", std::string(version())}}).Set(1);
-  add_workers(now, readings.workers);
+  // A standby does not know these, and must not seem to say that they are 0.
+  if (readings.is_leader) {
+    set("dorami_jobs_unfinished", "Jobs that are running or paused.", readings.backlog.jobs);
+    set("dorami_tasks_waiting", "Tasks that have not started, those sent ahead too.", readings.backlog.waiting);
+    set("dorami_tasks_running", "Tasks that are running.", readings.backlog.running);
+    set("dorami_backlog_oldest_age_seconds", "The age of the oldest running job that has a waiting task.",
+        seconds(readings.backlog.oldest));
+    set("dorami_store_size_bytes", "The size of the store on disk.", readings.store_bytes);
+    add_workers(now, readings.workers);
+  }
 
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(series_->registry.Collect()) + serializer.Serialize(now.Collect());

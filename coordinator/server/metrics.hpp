@@ -13,6 +13,7 @@ struct Readings {
   std::vector<WorkerStatus> workers;
   std::uint64_t store_bytes = 0;
   bool store_writable = true;
+  bool is_leader = true;
 };
 
 /// docs/metrics.md lists them. No label grows with jobs or tasks.
@@ -25,6 +26,7 @@ class Metrics {
   void add(core::Tally& tally);
   void add_commit(Duration took);
   void add_failed_commit();
+  void add_term();
   /// In Prometheus's text format.
   [[nodiscard]] std::string render(const Readings& readings) const;
 

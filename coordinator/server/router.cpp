@@ -104,6 +104,8 @@ net::Response no_route(const net::Request& request) {
 std::uint64_t admit(const Services& services, const net::Request& request) {
   const Entry* entry = find_route(request);
   if (entry != nullptr && entry->needs == Needs::nothing) return entry->largest_body;
+  // Before the token, which may be newer than a standby knows: a worker gives up on a refusal, and moves on after this.
+  if (entry == nullptr || entry->route != get_metrics) services.engine.require_lead();
   const Role role = services.access.role_of(request.headers, net::wall_now());
   if (entry == nullptr) return 64 * KiB;
   if (!allows(entry->needs, role)) {

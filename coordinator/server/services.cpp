@@ -10,7 +10,12 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
       history(store.reader()),
       watchers(loop),
       engine(loop, store, worker_timeout,
-             {.started = [this] { scheduler.load(); },
+             {.started = [this] { resume(); },
+              .stopped =
+                  [this](const Error& why) {
+                    if (store.is_shared()) watchers.dismiss(Error(Fault::unavailable, why.what()));
+                  },
+              .standing_by = [this](const std::optional<std::string>& stored) { access.refresh(stored); },
               .committed =
                   [this](const std::vector<JobId>& jobs) {
                     watchers.wake(jobs);
@@ -22,7 +27,14 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
       parser(loop),
       copier(loop) {
   engine.start();
+}
+
+void Services::resume() {
+  // Another leader, or a commit whose outcome was unknown, may have rotated a token.
+  access.refresh(store.reader().get(keys::credentials()));
   enforce_token_expiry();
+  scheduler.load();
+  janitor.wake();
 }
 
 void Services::enforce_token_expiry() {

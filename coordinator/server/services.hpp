@@ -13,6 +13,8 @@ namespace dorami::server {
 struct Services {
   Services(net::Loop& loop, Store& opened, Access& credentials, Path folder, Duration worker_timeout, Duration retain);
 
+  /// Catches up with the store, for a new core.
+  void resume();
   /// Closes the links of workers whose token has expired, now and whenever another does.
   void enforce_token_expiry();
 

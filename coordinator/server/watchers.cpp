@@ -23,6 +23,11 @@ void Watchers::wake(const std::vector<JobId>& jobs) {
   }
 }
 
+void Watchers::dismiss(const Error& error) {
+  deadlines_.clear();
+  for (const auto& [key, watch] : std::exchange(watches_, {})) watch.call.respond(problem_for(error));
+}
+
 bool Watchers::is_answered(const Watch& watch, bool out_of_time) {
   bool answered = true;
   watch.call.guard([&] { answered = watch.look(watch.call, out_of_time); });

@@ -19,6 +19,8 @@ class Watchers {
   /// Looks at once. With no `patience`, it waits for as long as the peer does.
   void watch(const Call& call, JobId job, std::optional<Duration> patience, Look look);
   void wake(const std::vector<JobId>& jobs);
+  /// Answers every one with this error.
+  void dismiss(const Error& error);
 
  private:
   using Key = std::pair<JobId, std::uint64_t>;

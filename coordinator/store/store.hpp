@@ -13,6 +13,12 @@ namespace dorami {
 
 enum class Order : std::uint8_t { ascending, descending };
 
+/// A standby takes a lease that it has seen unchanged for this long. It counts from after it read the lease, and the
+/// leader from before it renewed it, so the two never overlap whatever their calendars say.
+inline constexpr Duration lease_time = 3s;
+/// How often a standby asks for the lead.
+inline constexpr Duration standby_interval = 100ms;
+
 /// Every key starts with a letter.
 inline KeyRange all_keys() { return {"", std::string(8, '\xff')}; }
 

@@ -5,7 +5,7 @@ from containers import attempt, run, unique
 from images import Images, make_package
 
 # Those that need the product's image come last, since it is still being compiled.
-ORDER = ["test_files", "test_package", "test_image", "test_one_machine", "test_hosts"]
+ORDER = ["test_files", "test_package", "test_image", "test_one_machine", "test_hosts", "test_high_availability_compose"]
 REPORT = pytest.StashKey[list]()
 
 
