@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "common/error.hpp"
+#include "common/insights.hpp"
 #include "common/json_text.hpp"
 #include "common/text.hpp"
 #include "serialization/json_writer.hpp"
@@ -215,6 +216,12 @@ DORAMI_JSON(ScheduleStatus)
 DORAMI_JSON(ScheduleList)
 DORAMI_JSON(RotatedToken)
 DORAMI_JSON(Problem)
+DORAMI_JSON(Event)
+DORAMI_JSON(Explanation)
+DORAMI_JSON(StepList)
+DORAMI_JSON(AttemptPage)
+DORAMI_JSON(Activity)
+DORAMI_JSON(Ticket)
 template std::string to_json(const JobChange&);
 
 }  // namespace dorami

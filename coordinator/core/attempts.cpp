@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "coordinator/core/events.hpp"
 #include "coordinator/core/jobs.hpp"
 #include "coordinator/core/key_limits.hpp"
 #include "coordinator/core/queues.hpp"
@@ -54,13 +55,6 @@ stored::History& close_attempt(Step& step, const Flight& flight) {
   return history;
 }
 
-/// `flight.started_at` is in send time, half a round trip before the start itself.
-stored::Timing timing_of(const State& state, const Flight& flight, Duration rtt) {
-  const Duration age = state.wall - flight.step->job->summary.submitted_at;
-  return {age - (state.now - flight.sent_at), std::min(age, age - (state.now - flight.started_at) + rtt / 2), age,
-          flight.resumes};
-}
-
 /// The worker that an attempt ran on, as far as its record goes.
 struct Runner {
   const std::string& name;
@@ -70,6 +64,7 @@ struct Runner {
 void set_back(State& state, const Flight& flight, Runner runner, std::string error, Duration backoff = {}) {
   Step& step = *flight.step;
   write_history(state, step, flight.task.index);
+  announce(state, EventType::task_set_back, flight, runner.name, error);
   step.job->add_to_feed(stored::SetbackEntry{step.index, flight.task.index, flight.attempt, runner.name,
                                              std::move(error), timing_of(state, flight, runner.rtt)},
                         state.batch);
@@ -89,6 +84,8 @@ void end_task(State& state, const Flight& flight, Runner runner, stored::Result 
   result.attempts = flight.attempt;
   result.worker = runner.name;
   result.timing = timing_of(state, flight, runner.rtt);
+  announce(state, result.succeeded() ? EventType::task_succeeded : EventType::task_failed, flight, runner.name,
+           result.error);
   if (!result.succeeded()) {
     ++state.effects.tally.failed;
     // For `retry`, which counts on from here and starts from the checkpoint.
@@ -124,7 +121,8 @@ void learn_from(State& state, Worker& worker, const Step& step, const wire::Fini
   }
 }
 
-void count_start(State& state, const Flight& flight, Duration ago) {
+void count_start(State& state, const Worker& worker, const Flight& flight, Duration ago) {
+  announce(state, EventType::task_started, flight, worker.name(), flight.resumes ? "from a checkpoint" : "");
   const Task* task = flight.step->find(flight.task.index);
   if (task != nullptr && task->history.has_checkpoint && task->history.holder != flight.fence) {
     ++state.effects.tally.resumes;
@@ -212,6 +210,13 @@ void judge_attempt(State& state, Worker& worker, const Flight& flight, wire::Fin
 
 }  // namespace
 
+/// `flight.started_at` is in send time, half a round trip before the start itself.
+stored::Timing timing_of(const State& state, const Flight& flight, Duration rtt) {
+  const Duration age = state.wall - flight.step->job->summary.submitted_at;
+  return {age - (state.now - flight.sent_at), std::min(age, age - (state.now - flight.started_at) + rtt / 2), age,
+          flight.resumes};
+}
+
 stored::History& claim_task(State& state, const Worker& worker, const Flight& flight) {
   stored::History& history = flight.step->tasks[flight.task.index].history;
   history.attempts = flight.attempt - 1;
@@ -236,7 +241,7 @@ void start_attempt(State& state, Worker& worker, Fence fence, Duration ago) {
   flight.started_at = std::max(flight.sent_at, state.now - worker.rtt - ago);
   confirm_start(state, worker, flight, ago + worker.link_estimate.rtt().value_or(Duration{}) / 2);
   worker.add(flight);
-  if (flight.step != nullptr) count_start(state, flight, ago + worker.rtt / 2);
+  if (flight.step != nullptr) count_start(state, worker, flight, ago + worker.rtt / 2);
 }
 
 void finish_attempt(State& state, Worker& worker, wire::Finished report) {
@@ -245,7 +250,7 @@ void finish_attempt(State& state, Worker& worker, wire::Finished report) {
   if (!std::exchange(flight.started, true)) {
     flight.started_at = std::max(flight.sent_at, state.now - worker.rtt - report.took);
     confirm_start(state, worker, flight, report.took + worker.link_estimate.rtt().value_or(Duration{}) / 2);
-    if (flight.step != nullptr) count_start(state, flight, report.took + worker.rtt / 2);
+    if (flight.step != nullptr) count_start(state, worker, flight, report.took + worker.rtt / 2);
   }
   if (flight.step == nullptr) {
     remove_stray(state, flight);

@@ -6,6 +6,9 @@
 /// The life of an attempt, and what each ending means for its task.
 namespace dorami::core {
 
+/// As if it ended now.
+stored::Timing timing_of(const State& state, const Flight& flight, Duration rtt);
+
 /// Commits that this attempt is its task's only valid one. Returns the history, to change further before
 /// `write_history`.
 stored::History& claim_task(State& state, const Worker& worker, const Flight& flight);

@@ -7,6 +7,7 @@
 #include "common/overloaded.hpp"
 #include "coordinator/core/attempts.hpp"
 #include "coordinator/core/dispatch.hpp"
+#include "coordinator/core/events.hpp"
 #include "coordinator/core/intake.hpp"
 #include "coordinator/core/jobs.hpp"
 #include "coordinator/core/key_limits.hpp"
@@ -128,13 +129,14 @@ void Core::take_inputs(const InputRequest& request, const std::vector<std::strin
 }
 
 bool Core::wants_commit() const {
-  return !state_->batch.empty() || !state_->unflushed.empty() || !state_->after_next_commit.empty();
+  return !state_->batch.empty() || !state_->unflushed.empty() || !state_->after_next_commit.empty() ||
+         !state_->events.empty();
 }
 
 Commit Core::take_commit() {
   State& state = *state_;
   invariant(state.after_this_commit.empty(), "one commit runs at a time");
-  Commit commit{.jobs = {state.unflushed.begin(), state.unflushed.end()}};
+  Commit commit{.jobs = {state.unflushed.begin(), state.unflushed.end()}, .events = std::exchange(state.events, {})};
   for (const JobId id : std::exchange(state.unflushed, {})) state.jobs.at(id).flush(state.batch);
   commit.batch = std::exchange(state.batch, {});
   std::swap(state.after_this_commit, state.after_next_commit);
@@ -171,7 +173,10 @@ void Core::frame(LinkId link, std::string_view bytes) {
 }
 
 void Core::link_closed(LinkId link) {
-  if (Worker* worker = worker_on(*state_, link)) detach(*state_, *worker);
+  if (Worker* worker = worker_on(*state_, link)) {
+    announce(*state_, EventType::worker_away, *worker, "its connection closed");
+    detach(*state_, *worker);
+  }
 }
 
 JobId Core::new_job_id() {

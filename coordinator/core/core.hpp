@@ -1,6 +1,7 @@
 #pragma once
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ struct Settings {
   /// Nothing is sent, and workers keep their reports. Users may still cancel.
   bool disk_full = false;
 };
+
+/// No job has this id.
+inline constexpr JobId every_job{};
 
 struct Moment {
   TimePoint now;
@@ -79,6 +83,15 @@ class Core {
   void add_active_tasks(JobStatus& status) const;
   [[nodiscard]] std::vector<WorkerStatus> workers() const;
   [[nodiscard]] Backlog backlog() const;
+  /// How many tasks run, by step, and the first `most` of their attempts.
+  [[nodiscard]] std::map<StepIndex, std::uint64_t> running_by_step(JobId id) const;
+  [[nodiscard]] std::vector<AttemptView> running_attempts(JobId id, std::size_t most) const;
+  /// Adds why the job's tasks wait.
+  void explain(Explanation& explanation) const;
+  /// Adds where the task was sent and why, and, if the store has no outcome for it, what it is doing.
+  void explain(TaskId task, const std::string& step, Explanation& explanation) const;
+  /// The jobs whose tasks make events, which may be `every_job`.
+  void watch_tasks(std::set<JobId> jobs);
 
  private:
   std::unique_ptr<State> state_;

@@ -223,7 +223,13 @@ class Pass {
 
   Verdict offer(Step& step, TaskIndex index, const Need& need) {
     const Choice choice = choose(need);
-    if (choice.verdict == Verdict::send) spent_ += 1 + send_run(state_, step, index, need, choice);
+    if (choice.verdict == Verdict::send) {
+      Decision& decision = state_.decisions.add(need, *choice.worker);
+      decision.first = step.id_of(index);
+      decision.at = state_.wall;
+      decision.count = send_run(state_, step, index, need, choice);
+      spent_ += 1 + decision.count;
+    }
     ask_again_at_ = std::min(ask_again_at_, choice.ask_again_at);
     return choice.verdict;
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/insights.hpp"
 #include "serialization/batch.hpp"
 #include "serialization/payload.hpp"
 #include "serialization/wire.hpp"
@@ -75,6 +76,8 @@ struct Commit {
   Batch batch;
   /// Those whose records it changes.
   std::vector<JobId> jobs;
+  /// For subscribers, once it is done. They have no ids yet.
+  std::vector<Event> events;
 };
 
 }  // namespace dorami::core

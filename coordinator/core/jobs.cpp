@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "coordinator/core/attempts.hpp"
+#include "coordinator/core/events.hpp"
 #include "coordinator/core/key_limits.hpp"
 #include "coordinator/core/queues.hpp"
 #include "coordinator/core/workflow.hpp"
@@ -113,7 +114,9 @@ std::optional<Error> submit_job(State& state, JobId id, stored::Definition defin
                           .idempotency_key = std::move(idempotency_key)};
   for (const StepSpec& step : spec.steps) summary.total += step.task_count();
   state.batch.emplace_back(Put{keys::definition(id), encode(definition)});
-  open_after_commit(state, add_job(state, {std::move(definition), std::move(summary)}));
+  Job& job = add_job(state, {std::move(definition), std::move(summary)});
+  announce(state, EventType::job_submitted, job, job.summary.name);
+  open_after_commit(state, job);
   return std::nullopt;
 }
 
@@ -137,6 +140,7 @@ std::optional<Error> retry_job(State& state, stored::Job stored) {
   summary.floor = state.take_fences(1) + 1;
   Job& job = add_job(state, std::move(stored));
   job.inherited = true;
+  announce(state, EventType::job_retried, job);
   open_after_commit(state, job);
   return std::nullopt;
 }
@@ -181,6 +185,11 @@ void end_job(State& state, Job& job, JobState outcome) {
   summary.ended_at = state.wall;
   state.effects.tally.cancelled += summary.unended();
   state.effects.tally.jobs_ended.push_back(outcome);
+  announce(state,
+           outcome == JobState::succeeded ? EventType::job_succeeded
+           : outcome == JobState::failed  ? EventType::job_failed
+                                          : EventType::job_cancelled,
+           job, summary.reason.value_or(""));
   state.batch.emplace_back(Erase{keys::only(keys::active(job.id()))});
   state.unflushed.insert(job.id());
   for (Step& step : job.steps) leave_keys(state, step);
@@ -195,6 +204,7 @@ void end_job(State& state, Job& job, JobState outcome) {
 }
 
 void pause_job(State& state, Job& job) {
+  if (job.summary.state != JobState::paused) announce(state, EventType::job_paused, job);
   job.summary.state = JobState::paused;
   state.unflushed.insert(job.id());
   recall_job(state, job);
@@ -203,6 +213,7 @@ void pause_job(State& state, Job& job) {
 
 void resume_job(State& state, Job& job) {
   if (job.summary.state != JobState::paused) return;
+  announce(state, EventType::job_resumed, job);
   job.summary.state = JobState::running;
   job.served_at = state.now;
   state.unflushed.insert(job.id());
@@ -233,6 +244,9 @@ void change_job(State& state, Job& job, const JobChange& change) {
     recall_job(state, job);
     for (const Step& step : job.steps) review_keys(state, step);
   }
+  announce(
+      state, EventType::job_changed, job,
+      fmt::format("priority {}, limit {}", summary.priority, summary.limit ? std::to_string(*summary.limit) : "none"));
   state.unflushed.insert(job.id());
   requeue(state, job);
 }

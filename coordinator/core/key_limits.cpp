@@ -114,6 +114,13 @@ void review_key(State& state, Key& key) {
   if (key.queues.empty()) state.keys.erase(state.keys.find(*key.name));
 }
 
+KeyHold hold_on(const State& state, const KeyQueue& queue) {
+  const Key& key = *queue.key;
+  if (queue.offered > 0) return KeyHold::none;
+  if (key.held_until > state.now) return KeyHold::asked;
+  return key.in_flight >= key.limit ? KeyHold::limit : key.is_paced() ? KeyHold::rate : KeyHold::none;
+}
+
 void review_due_keys(State& state) {
   auto& reviews = state.key_reviews;
   for (int budget = 8192; budget > 0 && !reviews.empty() && reviews.begin()->first <= state.now; --budget) {

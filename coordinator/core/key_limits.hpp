@@ -24,6 +24,10 @@ void review_keys(State& state, const Step& step);
 /// Call when a step or its job has ended.
 void leave_keys(State& state, Step& step);
 
+/// What keeps a queue from offering a task: a task's `retry_after`, or its key's limit or rate.
+enum class KeyHold : std::uint8_t { none, asked, limit, rate };
+KeyHold hold_on(const State& state, const KeyQueue& queue);
+
 /// Counts a flight that is about to be sent against its key, and forecasts its start.
 void occupy_key(State& state, const Worker& worker, Flight& flight);
 /// `ago` is how long before now it started at its worker.

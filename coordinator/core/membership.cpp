@@ -6,6 +6,7 @@
 
 #include "coordinator/core/adoption.hpp"
 #include "coordinator/core/attempts.hpp"
+#include "coordinator/core/events.hpp"
 #include "serialization/codec.hpp"
 #include "serialization/keys.hpp"
 
@@ -122,6 +123,7 @@ void on_hello(State& state, LinkId link, wire::Hello hello) {
   stop_awaiting(state, worker);
   ping(state, worker);
   state.fleet.set_tick(worker, state.now + ping_interval(state));
+  announce(state, EventType::worker_joined, worker, fmt::format("region {}, {} slots", hello.region, hello.slots));
   state.inform(fmt::format("worker {} joined: region {}, {} slots, {} running", worker.name(), worker.member.region,
                            worker.slots, worker.running.size()));
 }
@@ -181,6 +183,7 @@ void tick_members(State& state) {
                                                              : "its connection closed";
       state.warn(fmt::format("worker {} is lost, with {} running: {}", worker->name(), worker->running.size(), why));
       ++state.effects.tally.workers_expired;
+      announce(state, EventType::worker_lost, *worker, why);
       give_up(state, *worker, std::move(why));
     } else if (worker->has_link()) {
       state.fleet.reindex(*worker, state.now);

@@ -158,4 +158,24 @@ Choice choose(const Need& need) {
   return {Verdict::send, best.worker, singly ? 1 : need.backlog - headroom.tasks};
 }
 
+void predict(const Need& need, const Worker* chosen, std::vector<Prediction>& predictions) {
+  predictions.clear();
+  const auto add = [&](const Worker& worker) {
+    const TimePoint due = worker.open ? worker.forecast.ready_at() : start_by_bypass(worker, need);
+    TimePoint start = std::min(due, worker.forecast.ready_at());
+    if (start == never) start = worker.forecast.first_end();
+    const Standing standing = &worker == chosen           ? Standing::chosen
+                              : !has_room(worker, need)   ? Standing::no_room
+                              : !is_trusted(worker, need) ? Standing::doubted
+                              : due == never              ? Standing::busy
+                                                          : Standing::free;
+    predictions.push_back({worker.id, standing, std::max(start, need.now) - need.now, turnaround(worker, need.step),
+                           need.step.profile->duration_at(worker.pace)});
+    return true;
+  };
+  if (chosen != nullptr) add(*chosen);
+  walk(pool_of(need).open, [&](const Worker& worker) { return &worker == chosen || add(worker); });
+  walk(pool_of(need).members, [&](const Worker& worker) { return &worker == chosen || worker.open || add(worker); });
+}
+
 }  // namespace dorami::core

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <vector>
 
 #include "coordinator/core/fleet.hpp"
 
@@ -48,5 +49,18 @@ struct Choice {
 Duration turnaround(const Worker& worker, const Step& step);
 
 Choice choose(const Need& need);
+
+/// The terms of one worker's predicted finish.
+struct Prediction {
+  WorkerId worker{};
+  Standing standing = Standing::free;
+  Duration wait{};
+  Duration turnaround{};
+  /// The part of `turnaround` that is not travel.
+  Duration run{};
+};
+
+/// How the workers that `choose` looks at compare, for `explain`. `chosen` may be null.
+void predict(const Need& need, const Worker* chosen, std::vector<Prediction>& predictions);
 
 }  // namespace dorami::core

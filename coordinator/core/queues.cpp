@@ -11,23 +11,6 @@ Rank rank_of(const Step& step) { return {-step.spec->priority, -step.path, step.
 
 std::uint64_t room_under(std::uint64_t limit, std::uint64_t used) { return limit - std::min(limit, used); }
 
-std::uint64_t room_of(const State& state, const Job& job) {
-  const auto strays = state.strays.find(job.id());
-  if (strays == state.strays.end()) return room_under(job.summary.limit.value_or(unlimited), job.in_flight);
-  // After `cancel` and `retry`, a task must not start beside its own dying attempt.
-  if (strays->second.begin()->first < job.summary.floor) return 0;
-  return room_under(job.summary.limit.value_or(unlimited), job.in_flight + strays->second.size());
-}
-
-std::uint64_t room_of(const State& state, const Step& step) {
-  if (!step.spec->limit) return unlimited;
-  std::uint64_t used = step.in_flight;
-  if (const auto strays = state.strays.find(step.job->id()); strays != state.strays.end()) {
-    for (const auto& [fence, index] : strays->second) used += index == step.index ? 1 : 0;
-  }
-  return room_under(*step.spec->limit, used);
-}
-
 void set_turn(Lane& lane, const std::optional<Turn>& turn) {
   if (lane.turn == turn) return;
   Pool& pool = *lane.pool;
@@ -109,6 +92,23 @@ void age_queues(State& state) {
 
 std::int32_t boost_of(const State& state, const Job& job) {
   return static_cast<std::int32_t>((state.now - job.served_at) / 1min);
+}
+
+std::uint64_t room_of(const State& state, const Job& job) {
+  const auto strays = state.strays.find(job.id());
+  if (strays == state.strays.end()) return room_under(job.summary.limit.value_or(unlimited), job.in_flight);
+  // After `cancel` and `retry`, a task must not start beside its own dying attempt.
+  if (strays->second.begin()->first < job.summary.floor) return 0;
+  return room_under(job.summary.limit.value_or(unlimited), job.in_flight + strays->second.size());
+}
+
+std::uint64_t room_of(const State& state, const Step& step) {
+  if (!step.spec->limit) return unlimited;
+  std::uint64_t used = step.in_flight;
+  if (const auto strays = state.strays.find(step.job->id()); strays != state.strays.end()) {
+    for (const auto& [fence, index] : strays->second) used += index == step.index ? 1 : 0;
+  }
+  return room_under(*step.spec->limit, used);
 }
 
 std::uint64_t room_under_limits(const State& state, const Step& step) {

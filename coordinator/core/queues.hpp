@@ -18,7 +18,9 @@ void age_queues(State& state);
 
 /// One level for each minute since the job last had a task sent or ended, against starvation.
 std::int32_t boost_of(const State& state, const Job& job);
-/// How many more tasks the limits of a step and of its job let it send.
+/// How many more tasks may be sent under a job's limit, a step's, and both.
+std::uint64_t room_of(const State& state, const Job& job);
+std::uint64_t room_of(const State& state, const Step& step);
 std::uint64_t room_under_limits(const State& state, const Step& step);
 
 }  // namespace dorami::core

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "coordinator/core/attempts.hpp"
+#include "coordinator/core/events.hpp"
 #include "coordinator/core/membership.hpp"
 #include "coordinator/core/nearness.hpp"
 #include "coordinator/core/spawning.hpp"
@@ -59,6 +60,7 @@ void on(State& state, Worker& worker, wire::Checkpoint checkpoint) {
   state.batch.emplace_back(Put{keys::checkpoint(flight->task), std::move(checkpoint.bytes)});
   write_history(state, *flight->step, flight->task.index);
   ++state.effects.tally.checkpoints;
+  announce(state, EventType::task_checkpointed, *flight, worker.name());
 }
 
 void on(State& state, Worker& worker, const wire::Progress& progress) {
@@ -100,12 +102,14 @@ void on(State& state, Worker& worker, const wire::Draining&) {
   worker.drain_order.reset();
   state.survey_at = state.now;
   state.fleet.reindex(worker, state.now);
+  announce(state, EventType::worker_draining, worker);
   state.inform(fmt::format("worker {} is draining", worker.name()));
 }
 
 void on(State& state, Worker& worker, const wire::Goodbye&) {
   // What was still on its way to it never started.
   while (!worker.queued.empty()) give_back(state, worker, worker.queued.begin()->first);
+  announce(state, EventType::worker_left, worker);
   state.inform(fmt::format("worker {} has left", worker.name()));
   give_up(state, worker, "it drained and left");
 }

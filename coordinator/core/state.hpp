@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coordinator/core/core.hpp"
+#include "coordinator/core/decisions.hpp"
 #include "coordinator/core/fleet.hpp"
 
 namespace dorami::core {
@@ -59,6 +60,7 @@ struct State {
   // The next commit, and the one under way.
   Batch batch;
   std::set<JobId> unflushed;
+  std::vector<Event> events;
   std::vector<AfterCommit> after_next_commit;
   std::vector<AfterCommit> after_this_commit;
 
@@ -87,6 +89,10 @@ struct State {
   std::set<std::pair<JobId, StepIndex>> hungry;
   std::unordered_map<std::string, Key> keys;
   std::set<std::pair<TimePoint, Key*>> key_reviews;
+
+  /// The jobs whose tasks make events.
+  std::set<JobId> watched;
+  Decisions decisions;
 
   std::uint64_t pass = 0;
   TimePoint wake_at = never;

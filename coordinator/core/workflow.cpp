@@ -45,9 +45,7 @@ void change_record(State& state, Step& step, bool stored::StepRecord::* flag) {
 void open_step(State& state, Step& step) {
   const Job& job = *step.job;
   step.phase = Phase::open;
-  const Duration delay = step.spec->delay;
-  const Duration left = std::clamp<Duration>(job.summary.submitted_at + delay - state.wall, {}, delay);
-  const ReleaseStep order{state.now + left, job.id(), step.index, job.summary.floor};
+  const ReleaseStep order{state.now + delay_left(state, step), job.id(), step.index, job.summary.floor};
   // A restart must never find a step's task running while what it needs has yet to end.
   if (job.durable) {
     state.after_next_commit.emplace_back(order);
@@ -121,6 +119,11 @@ void reopen(Step& step) {
   if (step.phase != Phase::ended || step.record.skipped) return;
   for (const StepIndex dependent : step.dependents) count_need(step.job->steps[dependent], step, -1);
   step.phase = Phase::open;
+}
+
+Duration delay_left(const State& state, const Step& step) {
+  const Duration delay = step.spec->delay;
+  return std::clamp<Duration>(step.job->summary.submitted_at + delay - state.wall, {}, delay);
 }
 
 void release(State& state, const ReleaseStep& order) {

@@ -10,6 +10,7 @@ void begin_workflow(State& state, Job& job);
 void end_step_if_done(State& state, Step& step);
 /// Call before tasks are added to a step that is not sealed.
 void reopen(Step& step);
+Duration delay_left(const State& state, const Step& step);
 void release(State& state, const ReleaseStep& order);
 
 }  // namespace dorami::core
