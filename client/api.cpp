@@ -163,6 +163,11 @@ void Api::read_stream(JobId job, const TaskResult& task, Stream stream, std::uin
   download(fmt::format("{}/{}", task_route(job, task.step, task.index), name_of(stream)), offset, sink);
 }
 
+void Api::read_output(JobId job, const TaskResult& task, const std::function<void(std::string_view)>& sink) {
+  read_stream(job, task, Stream::output, 0, sink);
+  if (task.handler && task.state == TaskState::succeeded) sink("\n");
+}
+
 void Api::download(const std::string& route, std::uint64_t offset, const std::function<void(std::string_view)>& sink) {
   const auto take = [&](std::string_view bytes) {
     sink(bytes);

@@ -64,6 +64,8 @@ class Api {
   /// Gives `sink` one stream of an ended task, from `offset` on, with no byte twice.
   void read_stream(JobId job, const TaskResult& task, Stream stream, std::uint64_t offset,
                    const std::function<void(std::string_view)>& sink);
+  /// The same for all of its output, with a newline after a handler's.
+  void read_output(JobId job, const TaskResult& task, const std::function<void(std::string_view)>& sink);
 
  private:
   void connect();

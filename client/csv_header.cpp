@@ -14,6 +14,8 @@
 namespace dorami::client {
 namespace {
 
+constexpr std::string_view how_to_name = "Name a column with --column, or with `columns` in a job file";
+
 /// What is left of a column's name without the differences that people don't count.
 std::wstring folded(const std::string& name) {
   static const std::locale unicode("C.UTF-8");
@@ -92,7 +94,9 @@ class HeaderSearch {
     if (std::ranges::all_of(readings_, [](const Reading& reading) { return reading.rows.empty(); })) {
       file_.refuse(commas.mistake->line, commas.mistake->why);
     }
-    const Candidate found = std::ranges::any_of(wanted_, &WantedColumn::required) ? by_names() : by_shape();
+    const bool has_names = std::ranges::any_of(wanted_, &WantedColumn::required);
+    const Candidate found = has_names ? by_names() : by_shape();
+    if (!has_names) refuse_gaps(found.row());
     return CsvHeader{found.reading->separator, found.row(), fields_of(found.row())};
   }
 
@@ -116,15 +120,12 @@ class HeaderSearch {
   }
 
   [[noreturn]] void refuse_missing(const CsvRow& row) const {
-    constexpr std::size_t most_shown = 300;
+    constexpr std::size_t most_shown = 1000;
     const ColumnNames names(row);
     const std::string& name = std::ranges::find_if(wanted_, [&](auto& column) { return names.lacks(column); })->name;
-    std::string list;
-    for (const std::string& cell : row.cells) list.append(list.empty() ? "" : ", ").append(cell);
-    if (list.size() > most_shown) list.erase(most_shown) += "…";
-    file_.refuse(row.line,
-                 fmt::format("the header has no column '{}', only {}{}", name, list,
-                             suggestion(name, std::vector<std::string_view>(row.cells.begin(), row.cells.end()))));
+    const std::vector<std::string_view> cells(row.cells.begin(), row.cells.end());
+    const std::string hint = nearest_or_all(name, cells, "columns");
+    file_.refuse(row.line, fmt::format("the header has no column '{}'{}", name, hint.substr(0, most_shown)));
   }
 
   /// A title is a row of one cell. Where most rows below it have several, the first of those is the header.
@@ -144,10 +145,14 @@ class HeaderSearch {
     const CsvRow& above = best.reading->rows[best.index - 1];
     if (above.cells.size() > 1 || above.line + 1 < best.row().line) return best;
     if (2 * best.agreement() < best.reading->rows.size()) return one_column();
-    file_.refuse(best.row().line,
-                 fmt::format("has {} cells and line {} has one, so either may be the header. Name a column with "
-                             "--column, or `columns` in a job file",
-                             best.row().cells.size(), above.line));
+    file_.refuse(best.row().line, fmt::format("has {} cells and line {} has one, so either may be the header. {}",
+                                              best.row().cells.size(), above.line, how_to_name));
+  }
+
+  /// Only the first column goes without a name in an ordinary header, as a data frame's index does.
+  void refuse_gaps(const CsvRow& row) const {
+    if (row.filled() + (row.cells.front().empty() ? 1 : 0) == row.reach()) return;
+    file_.refuse(row.line, fmt::format("has empty cells, so it may be a title and not the header. {}", how_to_name));
   }
 
   [[nodiscard]] Candidate one_column() const {

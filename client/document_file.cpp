@@ -101,6 +101,9 @@ class YamlBuilder final : public YAML::EventHandler {
 /// yaml-cpp's own words do not name the slips that can't be seen, or that come with pasting.
 std::string yaml_mistake(const YAML::Exception& error, std::string_view text) {
   if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) return "a quote is never closed";
+  if (error.msg == YAML::ErrorMsg::UNKNOWN_ANCHOR || error.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND) {
+    return "a word that starts with * is an alias, and this one has no anchor; put a cron line or a glob in quotes";
+  }
   if (text.starts_with("```")) return "remove the ``` lines around it";
   if (text.find('\n') == npos && text.find('\r') != npos) return "its lines end in CR alone; save it with LF or CRLF";
   if (text.find("\n\t") != npos) return error.msg + "; indent with spaces, not tabs";

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "client/csv_header.hpp"
 #include "common/command_line.hpp"
 #include "common/inputs.hpp"
 #include "common/json_text.hpp"
 #include "common/task_values.hpp"
+#include "common/text.hpp"
 #include "serialization/field.hpp"
 
 namespace dorami::client {
@@ -14,6 +18,16 @@ namespace {
 
 /// Where a CSV file's header is looked for.
 constexpr std::size_t header_lines = 200;
+
+/// As a spreadsheet puts below a table: a word such as "Total", and then nothing but numbers.
+bool looks_like_totals(const CsvRow& row) {
+  constexpr auto words = std::to_array<std::string_view>({"total", "totals", "grand total", "sum", "summe", "gesamt"});
+  const auto label = std::ranges::find_if_not(row.cells, &std::string::empty);
+  const auto is_figure = [](const std::string& cell) { return cell.empty() || cell.find_first_of("0123456789") <= 3; };
+  return row.filled() > 1 && label->size() <= words[2].size() + 1 &&
+         std::ranges::count(words, lower_case(label->substr(0, label->find(':')))) > 0 &&
+         std::all_of(label + 1, row.cells.end(), is_figure);
+}
 
 class InputFileReader {
  public:
@@ -44,6 +58,9 @@ class InputFileReader {
                         limits::value_depth));
       }
       const std::string record = tag_json(*line);
+      if (!step_.handler && untag(record).find('\0') != std::string::npos) {
+        lines_.refuse("holds a NUL, which no argument can");
+      }
       const TaskValues values(step_, 0, record);
       for (const std::string& name : names_) {
         const auto value = values.get(name);
@@ -77,6 +94,9 @@ class InputFileReader {
     for (const std::string& line : start) check(rows.add(line));
     for (std::string ended; const auto line = lines_.next();) check(rows.add(ended.assign(*line) += lines_.end_mark()));
     check(rows.finish());
+    if (totals_line_) {
+      lines_.refuse(*totals_line_, "looks like a row of totals, which would run as a task. Remove it, or move it up");
+    }
   }
 
  private:
@@ -115,6 +135,7 @@ class InputFileReader {
                       header.row.line, width,
                       cells < width ? "" : fmt::format(". Put a cell that holds '{}' in quotes", header.separator)));
     }
+    totals_line_ = !record_.empty() && looks_like_totals(row) ? std::optional(row.line) : std::nullopt;
     record_.assign({json_tag, '{'});
     for (const CsvHeader::Field& field : header.fields) {
       json::append_quoted(record_, field.name);
@@ -132,6 +153,8 @@ class InputFileReader {
   TextLines lines_;
   std::vector<std::string> names_;
   std::string record_;
+  /// Of the last row so far, if that is one.
+  std::optional<std::uint64_t> totals_line_;
   /// A line holds several rows where a lone CR ends them.
   bool past_header_ = false;
 };

@@ -61,6 +61,14 @@ std::string suggestion(std::string_view word, std::span<const std::string_view> 
   return distance(nearest) <= slips ? fmt::format("; did you mean '{}'?", nearest) : "";
 }
 
+std::string nearest_or_all(std::string_view word, std::span<const std::string_view> known, std::string_view plural) {
+  constexpr std::size_t most_listed = 48;
+  std::string hint = suggestion(word, known);
+  if (!hint.empty() || known.empty()) return hint;
+  return fmt::format("; the {} are {}{}", plural, listed(known.first(std::min(known.size(), most_listed))),
+                     known.size() > most_listed ? ", …" : "");
+}
+
 std::string Field::path() const {
   if (parent_ == nullptr) return std::string(key_);
   const std::string above = parent_->path();
@@ -74,8 +82,7 @@ void Field::refuse(std::string_view why, Fault fault) const {
 }
 
 void Field::refuse_unknown(std::span<const std::string_view> known) const {
-  const std::string hint = suggestion(key_, known);
-  refuse("unknown field" + (hint.empty() ? "; the fields here are " + listed(known) : hint));
+  refuse("unknown field" + nearest_or_all(key_, known, "fields here"));
 }
 
 void Field::blame(const std::function<void()>& check) const {

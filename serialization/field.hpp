@@ -73,5 +73,7 @@ class Field {
 
 /// "; did you mean 'x'?" for the one of `known` that `word` may be a slip for, or nothing.
 std::string suggestion(std::string_view word, std::span<const std::string_view> known);
+/// The same, or else "; the `plural` are a, b, c", with the first few dozen.
+std::string nearest_or_all(std::string_view word, std::span<const std::string_view> known, std::string_view plural);
 
 }  // namespace dorami

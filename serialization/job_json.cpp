@@ -232,8 +232,9 @@ class JobReader {
     for_one_or_each(list, [&](const Field& item) {
       const std::string_view name = item.word(limits::name);
       const auto found = indexes_.find(name);
-      if (found == indexes_.end())
-        item.refuse(fmt::format("no step is named '{}'{}", printable(name), suggestion(name, names_)));
+      if (found == indexes_.end()) {
+        item.refuse(fmt::format("no step is named '{}'{}", printable(name), nearest_or_all(name, names_, "steps")));
+      }
       if (std::exchange(needed_by_[found->second], &step) == &step)
         item.refuse(fmt::format("'{}' is listed twice", name));
       step.needs.push_back(found->second);

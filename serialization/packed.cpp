@@ -4,54 +4,41 @@
 #include "serialization/json.hpp"
 
 namespace dorami {
-namespace {
 
-class Packer {
- public:
-  explicit Packer(Successes successes) : successes_(successes) {}
-
-  void add(TaskResult& result) {
-    if (successes_ == Successes::whole || result.state != TaskState::succeeded || !result.output) {
-      items_.push_back({.result = std::move(result)});
-      return;
-    }
-    if (items_.empty() || !items_.back().outputs || items_.back().outputs->step != result.step) {
-      items_.push_back({.outputs = PackedOutputs{result.step, result.handler}});
-    }
-    const std::size_t before = bytes_.size();
-    bytes_ += result.output->value;
-    if (result.handler) bytes_ += '\n';
-    PackedItem& item = items_.back();
-    item.outputs->indexes.push_back(result.index);
-    item.size += item.outputs->sizes.emplace_back(bytes_.size() - before);
+void PackedPage::add_output(const StepSpec& step, TaskIndex index, std::string_view output) {
+  if (items.empty() || !items.back().outputs || items.back().outputs->step != step.name) {
+    items.push_back({.outputs = PackedOutputs{step.name, step.handler}});
   }
+  bytes += output;
+  if (step.handler) bytes += '\n';
+  PackedItem& item = items.back();
+  item.outputs->indexes.push_back(index);
+  item.size += item.outputs->sizes.emplace_back(output.size() + (step.handler ? 1 : 0));
+}
 
-  void add(FeedItem& item) {
-    if (item.result) add(*item.result);
-    if (item.setback) items_.push_back({.setback = std::move(item.setback)});
-    if (!item.piece) return;
-    const std::string data = std::exchange(item.piece->data.value, {});
-    bytes_ += data;
-    items_.push_back({.piece = std::move(item.piece), .size = data.size()});
-  }
+void PackedPage::add_piece(StreamPiece piece, std::string_view data) {
+  bytes += data;
+  items.push_back({.piece = std::move(piece), .size = data.size()});
+}
 
-  template <class Page>
-  std::string pack(Page& page) && {
-    for (auto& item : page.items) add(item);
-    return to_json(PackedHead{std::move(items_), std::move(page.next), std::move(page.job)}) + '\n' + bytes_;
-  }
+std::string pack(const PackedPage& page) { return to_json<PackedHead>(page) + '\n' + page.bytes; }
 
- private:
-  Successes successes_;
-  std::vector<PackedItem> items_;
-  std::string bytes_;
-};
+FeedPage as_feed(PackedPage page) {
+  FeedPage feed{.next = std::move(page.next), .job = std::move(page.job)};
+  feed.items.reserve(page.items.size());
+  page.for_each_item([&](PackedItem& item, std::string_view bytes) {
+    if (item.piece) item.piece->data.value = bytes;
+    feed.items.push_back({std::move(item.result), std::move(item.piece), std::move(item.setback)});
+  });
+  return feed;
+}
 
-}  // namespace
-
-std::string pack(FeedPage page, Successes successes) { return Packer(successes).pack(page); }
-
-std::string pack(ResultPage page, Successes successes) { return Packer(successes).pack(page); }
+ResultPage as_results(PackedPage page) {
+  ResultPage results{.next = std::move(page.next), .job = std::move(page.job)};
+  results.items.reserve(page.items.size());
+  for (PackedItem& item : page.items) results.items.push_back(std::move(item.result.value()));
+  return results;
+}
 
 PackedPage unpack(std::string body) {
   const auto require = [](bool holds) {
@@ -73,7 +60,8 @@ PackedPage unpack(std::string body) {
     require(own == 0 && item.outputs->sizes.size() == item.outputs->indexes.size());
   }
   require(left == 0);
-  return {std::move(head), std::move(body), head_size + 1};
+  body.erase(0, head_size + 1);
+  return {std::move(head), std::move(body)};
 }
 
 }  // namespace dorami

@@ -37,17 +37,19 @@ struct PackedHead {
 DORAMI_FIELDS(PackedHead, items, next, job)
 
 struct PackedPage : PackedHead {
-  /// The whole answer, whose last bytes the items own.
-  std::string body;
-  std::size_t bytes_start = 0;
+  /// What the items own, in their order.
+  std::string bytes;
+
+  void add_output(const StepSpec& step, TaskIndex index, std::string_view output);
+  void add_piece(StreamPiece piece, std::string_view data);
 
   /// Calls `visit(item, bytes)` for each.
   template <class Visit>
   void for_each_item(Visit visit) {
-    std::string_view bytes = std::string_view(body).substr(bytes_start);
+    std::string_view rest = bytes;
     for (PackedItem& item : items) {
-      visit(item, bytes.substr(0, item.size));
-      bytes.remove_prefix(item.size);
+      visit(item, rest.substr(0, item.size));
+      rest.remove_prefix(item.size);
     }
   }
 };
@@ -55,9 +57,11 @@ struct PackedPage : PackedHead {
 /// Whether the results of tasks that succeeded become PackedOutputs.
 enum class Successes : std::uint8_t { folded, whole };
 
-std::string pack(FeedPage page, Successes successes);
-std::string pack(ResultPage page, Successes successes);
+/// The plain forms of a page whose successes are whole.
+FeedPage as_feed(PackedPage page);
+ResultPage as_results(PackedPage page);
 
+std::string pack(const PackedPage& page);
 /// Throws an Error unless the sizes add up.
 PackedPage unpack(std::string body);
 

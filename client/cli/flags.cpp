@@ -39,12 +39,12 @@ void refuse_unknown_flags(const Command& command, const Arguments& arguments) {
 }
 
 void check_operands(const Command& command, const Arguments& arguments) {
-  if (runs_a_command(command) && arguments.command.empty()) {
+  if (runs_a_command(command) && arguments.command.empty() && !command.operands.ends_with(']')) {
     refuse(command, fmt::format("the command is missing: dorami {} {}", command.name, command.operands));
   }
   std::size_t expected = 0;
   for (const std::string_view name : split(command.operands, ' ')) {
-    if (name.empty() || name == "--") break;
+    if (name.empty() || name.ends_with("--")) break;
     if (expected++ >= arguments.operands.size() && !name.starts_with('['))
       refuse(command, fmt::format("missing {}", name));
     if (name.ends_with("...")) return;

@@ -32,8 +32,7 @@ JobStatus follow_list(client::Api& api, Console& console, const std::string& rou
 }  // namespace
 
 void Follower::print(const TaskResult& result) {
-  api_.read_stream(job_, result, Stream::output, 0, [this](std::string_view bytes) { console_.out(bytes); });
-  if (result.handler && result.state == TaskState::succeeded) console_.out("\n");
+  api_.read_output(job_, result, [this](std::string_view bytes) { console_.out(bytes); });
   if (result.state != TaskState::failed) return;
   api_.read_stream(job_, result, Stream::log, 0, [this](std::string_view bytes) { console_.err(bytes); });
   console_.note(fmt::format("task {}/{}{} failed{}{}: {}", result.step, result.index,

@@ -22,6 +22,10 @@ net::Response problem_for(const Error& error) {
   return response;
 }
 
+net::Response bytes_response(std::string bytes) {
+  return {200, {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}}, std::move(bytes)};
+}
+
 net::Response json_response(std::string json, unsigned status) {
   json += '\n';
   return {status, {{"content-type", "application/json"}}, std::move(json)};

@@ -16,6 +16,8 @@ namespace dorami::server {
 net::Response problem_response(unsigned status, std::string_view detail, std::string_view field = {});
 net::Response problem_for(const Error& error);
 net::Response json_response(std::string json, unsigned status = 200);
+/// Bytes that no browser takes for a page.
+net::Response bytes_response(std::string bytes);
 
 /// One request to the API. Copies share it. Whatever reads a part of it throws an Error that names that part.
 class Call {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "coordinator/server/page_response.hpp"
+#include "coordinator/server/page_form.hpp"
 #include "coordinator/server/services.hpp"
 #include "coordinator/store/recovery.hpp"
 #include "coordinator/store/removal.hpp"
@@ -22,20 +22,20 @@ JobStatus read_status(Services& services, JobId job) {
   return status;
 }
 
-/// Answers with the first page that has an item, or is the last. `read` takes a cursor.
-template <class Read>
-void watch_pages(Services& services, const Call& call, Read read) {
-  auto look = [&services, read = std::move(read), cursor = call.text("after")](const Call& waiting,
-                                                                               bool out_of_time) mutable {
+/// Answers with the first page that has an item, or is the last. `read` takes a cursor, and the form of successes.
+template <class Page, class Read>
+void watch_pages(Services& services, const Call& call, Page (*as_plain)(PackedPage), Read read) {
+  auto look = [&services, as_plain, form = PageForm(call), read = std::move(read), cursor = call.text("after")](
+                  const Call& waiting, bool out_of_time) mutable {
     // A page may pass over much and find nothing. After a few of those the peer is told how far it has got.
     for (int pages = 1;; ++pages) {
-      auto page = read(cursor);
+      PackedPage page = read(cursor, form.successes());
       if (page.items.empty() && page.next && !out_of_time && pages < 4) {
         if (std::exchange(cursor, *page.next) == *page.next) return false;
         continue;
       }
       add_live_counts(services, page.job);
-      waiting.respond(page_response(waiting, std::move(page)));
+      waiting.respond(form.response(std::move(page), as_plain));
       return true;
     }
   };
@@ -88,23 +88,26 @@ void get_job(Services& services, const Call& call) {
 
 void get_results(Services& services, const Call& call) {
   ResultQuery query{.limit = call.page_size(), .in_order = call.duration("wait").has_value()};
+  // A packed page is bounded by what it costs alone.
+  if (call.flag("packed") && !call.number("limit")) query.limit = UINT64_MAX;
   query.states = call.choices<TaskState>("state").value_or(
       std::set{TaskState::succeeded, TaskState::failed, TaskState::cancelled, TaskState::skipped});
   if (query.states.contains(TaskState::waiting) || query.states.contains(TaskState::running)) {
     throw Error(Fault::bad_input, "a task that is waiting or running has no result to list", "state");
   }
-  watch_pages(services, call, [&services, job = call.id(), query](const std::string& cursor) {
-    ResultQuery from_cursor = query;
-    from_cursor.from = cursor;
-    return services.history.results(job, from_cursor);
-  });
+  watch_pages(services, call, as_results,
+              [&services, job = call.id(), query](const std::string& cursor, Successes successes) {
+                ResultQuery from_cursor = query;
+                from_cursor.from = cursor;
+                return services.history.results(job, from_cursor, successes);
+              });
 }
 
 void get_feed(Services& services, const Call& call) {
-  watch_pages(services, call,
+  watch_pages(services, call, as_feed,
               [&services, job = call.id(), streams = call.choices<Stream>("streams").value_or(std::set<Stream>{}),
-               task = call.text("task")](const std::string& cursor) {
-                return services.history.feed(job, {cursor, streams, task});
+               task = call.text("task")](const std::string& cursor, Successes successes) {
+                return services.history.feed(job, {cursor, streams, task}, successes);
               });
 }
 
@@ -112,14 +115,14 @@ void get_stream(Services& services, const Call& call) {
   Stream which{};
   boost::describe::enum_from_string(call.segment(6).c_str(), which);
   StoredStream stream = services.history.stream(call.id(), call.segment(4) + '/' + call.segment(5), which);
-  call.respond({.headers = {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
-                .more = [&reader = services.store.reader(), stream = std::move(stream),
-                         offset = call.number("offset").value_or(0)]() mutable {
-                  std::string bytes =
-                      read_content(reader, stream.task, stream.stream, stream.content, offset, stream_chunk);
-                  offset += bytes.size();
-                  return bytes;
-                }});
+  net::Response response = bytes_response({});
+  response.more = [&reader = services.store.reader(), stream = std::move(stream),
+                   offset = call.number("offset").value_or(0)]() mutable {
+    std::string bytes = read_content(reader, stream.task, stream.stream, stream.content, offset, stream_chunk);
+    offset += bytes.size();
+    return bytes;
+  };
+  call.respond(std::move(response));
 }
 
 void change_job(Services& services, const Call& call) {

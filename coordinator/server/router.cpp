@@ -33,6 +33,8 @@ constexpr std::array routes{
     Entry{"GET", "/v1/jobs/*/tasks/*/*/output", Needs::viewer, get_stream, "offset"},
     Entry{"GET", "/v1/jobs/*/tasks/*/*/log", Needs::viewer, get_stream, "offset"},
     Entry{"GET", "/v1/jobs/*/tasks/*/*/files", Needs::viewer, get_stream, "offset"},
+    Entry{"GET", "/v1/jobs/*/setup", Needs::admin, get_task_setup, "task"},
+    Entry{"GET", "/v1/jobs/*/bundle", Needs::admin, get_bundle, "offset"},
     Entry{"PATCH", "/v1/jobs/*", Needs::admin, change_job},
     Entry{"POST", "/v1/jobs/*/cancel", Needs::admin, cancel_job},
     Entry{"POST", "/v1/jobs/*/pause", Needs::admin, pause_job},

@@ -63,6 +63,10 @@ void resume_schedule(Services& services, const Call& call);
 void trigger_schedule(Services& services, const Call& call);
 void delete_schedule(Services& services, const Call& call);
 
+// replay_routes.cpp
+void get_task_setup(Services& services, const Call& call);
+void get_bundle(Services& services, const Call& call);
+
 // cluster_routes.cpp
 void get_health(Services& services, const Call& call);
 void get_readiness(Services& services, const Call& call);

@@ -21,7 +21,8 @@ constexpr std::size_t cached_layouts = 16;
 // What one page may cost, since the event loop reads it.
 constexpr std::uint64_t page_bytes = 1 * MiB;
 constexpr std::uint64_t page_records = 2048;
-constexpr std::size_t feed_items = 2000;
+constexpr std::size_t page_items = 2000;
+constexpr std::size_t page_tasks = 8192;
 
 std::uint64_t size_of(const TaskResult& result) {
   const auto size = [](const std::optional<Bytes>& bytes) { return bytes ? bytes->value.size() : 0; };
@@ -193,12 +194,40 @@ std::map<TaskIndex, stored::Result> JobHistory::read_results(JobId job, StepInde
   return results;
 }
 
-struct JobHistory::Listing {
+struct JobHistory::Filling {
+  Successes successes;
+  PackedPage page;
+  std::uint64_t tasks = 0;
+  /// In its whole results.
+  std::uint64_t bytes = 0;
+
+  void add(TaskResult result) {
+    ++tasks;
+    bytes += size_of(result);
+    page.items.push_back({.result = std::move(result)});
+  }
+  [[nodiscard]] bool is_full() const {
+    return bytes + page.bytes.size() >= page_bytes || page.items.size() >= page_items || tasks >= page_tasks;
+  }
+};
+
+void JobHistory::add_result(Filling& filling, const Layout& layout, StepIndex step, stored::Result& result) {
+  stored::Content& output = result.output;
+  if (filling.successes == Successes::whole || !result.succeeded() || output.size() > limits::piece) {
+    return filling.add(describe(layout, step, std::move(result)));
+  }
+  if (!output.segments.empty()) {
+    output = {.tail =
+                  read_content(reader_, {layout.job, step, result.index}, Stream::output, output, 0, limits::piece)};
+  }
+  ++filling.tasks;
+  filling.page.add_output(layout.spec.steps.at(step), result.index, output.tail);
+}
+
+struct JobHistory::Listing : Filling {
   const ResultQuery& query;
-  ResultPage page;
   /// The next task to look at.
   TaskId at;
-  std::uint64_t bytes = 0;
   bool stopped = false;
 };
 
@@ -230,25 +259,30 @@ void JobHistory::list_page(Listing& listing, const Layout& layout, const stored:
     const TaskState state = state_of(outcomes, at.index, rest);
     const bool wanted = query.states.contains(state);
     listing.stopped = (state == TaskState::waiting && query.in_order) ||
-                      (wanted && (listing.page.items.size() >= query.limit || listing.bytes >= page_bytes));
+                      (wanted && (listing.tasks >= query.limit || listing.is_full()));
     if (listing.stopped) return;
     if (!wanted) continue;
     if (state == rest) {
-      listing.page.items.emplace_back(describe(layout, at)).state = rest;
+      TaskResult result = describe(layout, at);
+      result.state = rest;
       const auto history = read_record<stored::History>(reader_, keys::history(at));
-      listing.page.items.back().attempts = history ? history->attempts : 0;
+      result.attempts = history ? history->attempts : 0;
+      listing.add(std::move(result));
     } else {
       if (!results.contains(at.index)) results = read_results(at.job, at.step, at.index / Results::page_size);
       if (!results.contains(at.index)) throw no_such_job(at.job);
-      listing.page.items.push_back(describe(layout, at.step, std::move(results[at.index])));
+      add_result(listing, layout, at.step, results[at.index]);
     }
-    listing.bytes += size_of(listing.page.items.back());
   }
 }
 
 ResultPage JobHistory::results(JobId job, const ResultQuery& query) {
+  return as_results(results(job, query, Successes::whole));
+}
+
+PackedPage JobHistory::results(JobId job, const ResultQuery& query, Successes successes) {
   // The summary comes first: whatever it counts is there to be read afterwards.
-  Listing listing{query, {.job = status_of(read_summary(reader_, job))}};
+  Listing listing{{successes, {{.job = status_of(read_summary(reader_, job))}}}, query};
   const Layout& layout = layout_of(job);
   const std::vector<StepSpec>& steps = layout.spec.steps;
   TaskId& at = listing.at;
@@ -273,7 +307,9 @@ ResultPage JobHistory::results(JobId job, const ResultQuery& query) {
   return std::move(listing.page);
 }
 
-FeedPage JobHistory::feed(JobId job, const FeedQuery& query) {
+FeedPage JobHistory::feed(JobId job, const FeedQuery& query) { return as_feed(feed(job, query, Successes::whole)); }
+
+PackedPage JobHistory::feed(JobId job, const FeedQuery& query, Successes successes) {
   const stored::Summary summary = read_summary(reader_, job);
   const Layout& layout = layout_of(job);
   FeedCursor at = FeedCursor::parse(query.from, summary);
@@ -281,34 +317,26 @@ FeedPage JobHistory::feed(JobId job, const FeedQuery& query) {
   if (!query.task.empty()) only = find_task(layout, query.task);
   const auto wanted = [&](StepIndex step, TaskIndex index) { return !only || *only == TaskId{job, step, index}; };
 
-  FeedPage page{.job = status_of(summary)};
-  std::uint64_t bytes = 0;
-  const auto full = [&] { return bytes >= page_bytes || page.items.size() >= feed_items; };
+  Filling filling{successes, {{.job = status_of(summary)}}};
+  PackedPage& page = filling.page;
   // Each returns whether the entry is used up.
   const Overloaded add{
       [&](const stored::ResultsEntry& entry) {
         if (only && (only->step != entry.step || only->index / Results::page_size != entry.page)) return true;
         auto results = read_record<Results>(reader_, keys::with(keys::results(job, entry.step, entry.page), at.entry));
         if (!results) throw no_such_job(job);
-        for (; at.item < results->items.size() && !full(); ++at.item) {
+        for (; at.item < results->items.size() && !filling.is_full(); ++at.item) {
           stored::Result& result = results->items[at.item];
-          if (!wanted(entry.step, result.index)) continue;
-          page.items.push_back({.result = describe(layout, entry.step, std::move(result))});
-          bytes += size_of(*page.items.back().result);
+          if (wanted(entry.step, result.index)) add_result(filling, layout, entry.step, result);
         }
         return at.item >= results->items.size();
       },
       [&](const stored::PieceEntry& entry) {
         if (!query.streams.contains(entry.stream) || !wanted(entry.step, entry.index)) return true;
         const std::string sequence = keys::stream({job, entry.step, entry.index}, entry.fence, entry.stream);
-        page.items.push_back({.piece = StreamPiece{layout.spec.steps.at(entry.step).name,
-                                                   entry.index,
-                                                   entry.attempt,
-                                                   std::to_string(number(entry.fence)),
-                                                   entry.stream,
-                                                   entry.base + entry.bytes.first,
-                                                   {read_bytes(reader_, sequence, entry.bytes)}}});
-        bytes += entry.bytes.count;
+        page.add_piece({layout.spec.steps.at(entry.step).name, entry.index, entry.attempt,
+                        std::to_string(number(entry.fence)), entry.stream, entry.base + entry.bytes.first},
+                       read_bytes(reader_, sequence, entry.bytes));
         return true;
       },
       [&](const stored::SetbackEntry& entry) {
@@ -323,11 +351,28 @@ FeedPage JobHistory::feed(JobId job, const FeedQuery& query) {
                  [&](std::string_view key, std::string_view value) {
                    if (keys::number_in(key) != at.entry) throw no_such_job(job);
                    if (std::visit(add, decode<stored::FeedEntry>(value))) at = {at.entry + 1};
-                   return !full();
+                   return !filling.is_full();
                  });
   }
   if (!has_ended(summary.state) || at.entry < summary.feed_size) page.next = fmt::format("{}.{}", at.entry, at.item);
-  return page;
+  return std::move(page);
+}
+
+TaskSetup JobHistory::setup(JobId job, std::string_view task_name) {
+  std::ignore = read_summary(reader_, job);
+  const Layout& layout = layout_of(job);
+  const TaskId task = find_task(layout, task_name);
+  const StepSpec& step = layout.spec.steps[task.step];
+  TaskSetup setup{.task = task, .step = step, .files = layout.spec.files};
+  if (const Payload payload = inputs_of(step, {task.index, 1}); payload.span.count > 0) {
+    setup.input = inputs_.at(job, task.step, payload).bytes;
+  }
+  if (const auto history = read_record<stored::History>(reader_, keys::history(task))) {
+    setup.attempt = history->attempts + 1;
+    if (history->has_checkpoint) setup.checkpoint = reader_.get(keys::checkpoint(task));
+  }
+  for (const StepIndex needed : step.needs) setup.needs.push_back(layout.spec.steps.at(needed).name);
+  return setup;
 }
 
 StoredStream JobHistory::stream(JobId job, std::string_view task_name, Stream which) {

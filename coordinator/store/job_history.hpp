@@ -9,6 +9,8 @@
 
 #include "common/views.hpp"
 #include "coordinator/store/sequences.hpp"
+#include "serialization/packed.hpp"
+#include "serialization/task_setup.hpp"
 
 namespace dorami {
 
@@ -56,6 +58,10 @@ class JobHistory {
   JobList list(std::optional<JobId> after, std::uint64_t limit);
   ResultPage results(JobId job, const ResultQuery& query);
   FeedPage feed(JobId job, const FeedQuery& query);
+  /// The same two, in the form that is cheap for many small tasks.
+  PackedPage results(JobId job, const ResultQuery& query, Successes successes);
+  PackedPage feed(JobId job, const FeedQuery& query, Successes successes);
+  TaskSetup setup(JobId job, std::string_view task);
   StoredStream stream(JobId job, std::string_view task, Stream which);
   OutputPage outputs(TaskId from, std::uint64_t offset);
 
@@ -68,6 +74,7 @@ class JobHistory {
 
     [[nodiscard]] TaskId parse_task(std::string_view text) const;
   };
+  struct Filling;
   struct Listing;
 
   const Layout& layout_of(JobId job);
@@ -77,6 +84,7 @@ class JobHistory {
   /// The last result of each task of one page.
   std::map<TaskIndex, stored::Result> read_results(JobId job, StepIndex step, std::uint64_t page);
   void list_page(Listing& listing, const Layout& layout, const stored::StepRecord& record);
+  void add_result(Filling& filling, const Layout& layout, StepIndex step, stored::Result& result);
   TaskResult describe(const Layout& layout, TaskId task);
   TaskResult describe(const Layout& layout, StepIndex step, stored::Result result);
 

@@ -98,6 +98,19 @@ TEST_CASE("a bad job file is refused with its line") {
   CHECK_THROWS_AS(job_of(","), Error);
 }
 
+TEST_CASE("a bad workflow or schedule is refused with its line and a way out") {
+  CHECK_THROWS_WITH(job_of("steps:\n  a: {run: [x]}\n  b: {run: [x], needs: c}\n  c: {run: [x], needs: [a, b]}\n"),
+                    Says(":3: steps.b") && Says("b -> c -> b") && Says("out of 'needs'"));
+  CHECK_THROWS_WITH(job_of("steps:\n  load: {run: [x]}\n  b:\n    run: [x]\n    needs:\n      - laod\n"),
+                    Says(":6: ") && Says("did you mean 'load'?"));
+  CHECK_THROWS_WITH(job_of("steps:\n  a: {run: [x], needs: other}\n"), Says("the steps are a"));
+  CHECK_THROWS_WITH(job_of("name: a\n\nname: b\n"), Says(":3: name") && Says("first on line 1"));
+  CHECK_THROWS_WITH(job_of("steps:\n  a:\n    delay: 5 minutes\n"), Says(":3: ") && Says("1h30m"));
+  CHECK_THROWS_WITH(job_of("schedule:\n  cron: 61 * * * *\n"), Says(":2: schedule.cron") && Says("0 to 59"));
+  CHECK_THROWS_WITH(job_of("schedule:\n  cron: */5 * * * *\n"), Says(":2: ") && Says("in quotes"));
+  CHECK_THROWS_WITH(job_of("steps: {a: {run: [x]}}\nfiles:\n  - gone\n"), Says(":3: files[0]") && Says("no such file"));
+}
+
 TEST_CASE("YAML's depth and aliases are bounded") {
   CHECK_THROWS_WITH(job_of("a: " + std::string(1000, '[') + std::string(1000, ']')), Says("deep"));
   CHECK_THROWS_WITH(job_of("a: &a [*a]"), Says("its own value"));

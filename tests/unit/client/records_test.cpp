@@ -83,6 +83,9 @@ TEST_CASE("a CSV that can't be read is refused with its line") {
   CHECK_THROWS_WITH(csv("Staff\nnmae;city\na;b\n"), Says("line 2") && Says("no column 'name'") && Says("'nmae'?"));
   CHECK_THROWS_WITH(csv("name,name\na,b\n"), Says("columns 1 and 2"));
   CHECK_THROWS_WITH(unnamed_csv("tags\na;b\nc;d\n"), Says("line 2") && Says("--column"));
+  CHECK_THROWS_WITH(unnamed_csv("Who,,Where\nname,age,city\na,1,b\n"), Says("line 1") && Says("--column"));
+  CHECK_THROWS_WITH(csv("name,n\na,1\nTotal:,1\n,\n"), Says("line 3: looks like a row of totals"));
+  CHECK(csv("name,n\na,1\nTotal,2\nb,3\n").size() == 3);
   std::string endless = "name\n\"";
   while (endless.size() < 2 * limits::input) endless += std::string(1000, 'x') + '\n';
   CHECK_THROWS_WITH(csv(endless), Says("line 2") && Says("never closed"));
