@@ -12,12 +12,25 @@ groups:
         annotations:
           summary: Prometheus can't scrape the coordinator.
 
-      # A worker's series end when it leaves, whether it was drained or killed. A failed scrape ends them too, and a
-      # recreated container has a new name, so neither of those counts.
+      - alert: DoramiNoLeader
+        expr: max by (job) (dorami_leader) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator leads, so no task is placed and no job is taken.
+
+      - alert: DoramiLeaderKeepsChanging
+        expr: sum by (job) (increase(dorami_leader_terms_total[15m])) >= 4
+        labels: {severity: warning}
+        annotations:
+          summary: The lead has been taken at least four times in 15 minutes.
+
+      # A worker's series end when it leaves, whether it was drained or killed. A failed scrape or a change of leader
+      # ends them too, and a recreated container has a new name, so none of those counts.
       - alert: DoramiWorkerGone
         expr: |
           (max_over_time(dorami_worker_slots[15m]) unless dorami_worker_slots)
-          and on (job, instance) up == 1
+          and on (job, instance) dorami_leader == 1
           unless ignoring (worker)
             region:dorami_worker_slots:count >= max_over_time(region:dorami_worker_slots:count[15m])
         for: 15s

@@ -7,6 +7,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="dorami"}', values: 1 1 0 0 0 1}
+      - {series: 'dorami_leader{job="dorami"}', values: 1 1 stale _ _ 1}
       - {series: 'dorami_worker_slots{job="dorami", worker="a", region="eu"}', values: 4 4 stale _ _ 4}
     alert_rule_test:
       - {eval_time: 2m30s, alertname: DoramiCoordinatorDown}
@@ -25,10 +26,40 @@ tests:
     alert_rule_test:
       - {eval_time: 2m, alertname: DoramiCoordinatorDown, exp_alerts: *down}
 
+  - name: a failover is no alert, and having no leader is
+    interval: 1m
+    input_series:
+      - {series: 'dorami_leader{job="dorami", instance="a"}', values: 1 1 0x6}
+      - {series: 'dorami_leader{job="dorami", instance="b"}', values: 0 0 1 1 1 0 0 0}
+      - {series: 'dorami_worker_slots{job="dorami", instance="a", worker="w", region="eu"}', values: 4 4 stale}
+      - {series: 'dorami_worker_slots{job="dorami", instance="b", worker="w", region="eu"}', values: _ _ 4 4 4 stale}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: DoramiWorkerGone}
+      - {eval_time: 4m, alertname: DoramiNoLeader}
+      - {eval_time: 6m, alertname: DoramiWorkerGone}
+      - eval_time: 6m
+        alertname: DoramiNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, job: dorami}
+            exp_annotations: {summary: "No coordinator leads, so no task is placed and no job is taken."}
+
+  - name: one failover is not a pattern
+    interval: 1m
+    input_series:
+      - {series: 'dorami_leader_terms_total{job="dorami", instance="a"}', values: 1x35 2 2 3 3 3}
+      - {series: 'dorami_leader_terms_total{job="dorami", instance="b"}', values: 0x15 1x20 2 2 3 3}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: DoramiLeaderKeepsChanging}
+      - eval_time: 40m
+        alertname: DoramiLeaderKeepsChanging
+        exp_alerts:
+          - exp_labels: {severity: warning, job: dorami}
+            exp_annotations: {summary: The lead has been taken at least four times in 15 minutes.}
+
   - name: workers that leave are named for 15 minutes, unless they are replaced
     interval: 1m
     input_series:
-      - {series: 'up{job="dorami"}', values: 1x20}
+      - {series: 'dorami_leader{job="dorami"}', values: 1x20}
       - {series: 'dorami_worker_slots{job="dorami", worker="alone", region="asia"}', values: 4 4 stale}
       - {series: 'dorami_worker_slots{job="dorami", worker="stays", region="eu"}', values: 4x20}
       - {series: 'dorami_worker_slots{job="dorami", worker="leaves", region="eu"}', values: 4 4 stale}
