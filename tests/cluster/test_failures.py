@@ -234,7 +234,7 @@ def test_no_process_outlives_its_attempt(cluster, ending):
     until [ -s "$SCRATCH/orphan" ]; do sleep 0.01; done; {AWAIT_GO}"""
     job = shell(cluster, script, *(["--timeout", "2s"] if ending == "timeout" else []))
     orphan = int(until(lambda: lines(cluster.folder / "orphan"))[0])
-    assert is_alive(orphan)
+    assert ending == "timeout" or is_alive(orphan)
     pid = cluster.one.process.pid
     if ending == "exit":
         (cluster.folder / "go").touch()

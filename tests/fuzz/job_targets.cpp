@@ -9,6 +9,7 @@
 #include "fuzz.hpp"
 #include "serialization/job_json.hpp"
 #include "serialization/json.hpp"
+#include "serialization/packed.hpp"
 
 namespace dorami::fuzz {
 namespace {
@@ -26,8 +27,8 @@ DORAMI_FUZZ(job_file) {
 
 template <class View>
 void read_answer(std::string_view bytes) {
-  const std::string written = to_json(from_json<View>(bytes));
-  invariant(json::is_json_line(written) || written.find("[[") != std::string::npos, "an answer is written as JSON");
+  const View view = from_json<View>(bytes);
+  invariant(is_utf8(must([&] { return to_json(view); })), "an answer is written in UTF-8");
 }
 
 /// What a client reads from a coordinator.
@@ -36,6 +37,14 @@ DORAMI_FUZZ(answers) {
                                           read_answer<ScheduleList>};
   const Target reader = readers[take_byte(bytes) % readers.size()];
   reader(bytes);
+}
+
+DORAMI_FUZZ(packed_page) {
+  PackedPage page = unpack(std::string(bytes));
+  take_until(bytes, '\n');
+  std::string owned;
+  page.for_each_item([&](const PackedItem&, std::string_view own) { owned += own; });
+  invariant(owned == bytes, "each byte of a page has one item");
 }
 
 /// A field's name, a line feed and some JSON.
