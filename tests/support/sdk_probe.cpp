@@ -76,8 +76,8 @@ int serve(std::string_view mode) {
 }
 
 void print_outputs(dorami::Job job) {
-  std::cout << job.id() << std::endl;
-  job.outputs([](const std::string& output) { std::cout << output << std::endl; });
+  std::cout << std::unitbuf << job.id() << '\n';
+  job.outputs([](const std::string& output) { std::cout << output << '\n'; });
 }
 
 /// `orders ACT NUMBER COUNT`, `command ARGUMENT…`, `file JOB_FILE` or `impatient`.

@@ -29,30 +29,39 @@ class Middleware:
         """Also sees RetryAfter and a cancel. The error goes on afterwards."""
 
 
+class _Inside:
+    """One layer of middleware around one attempt, which sets `output`."""
+
+    output: Any = None
+
+    def __init__(self, layer: Middleware, context: BaseContext) -> None:
+        self._layer, self._context = layer, context
+
+    def __enter__(self) -> _Inside:
+        self._layer.before(self._context)
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            self._layer.after(self._context, self.output)
+        else:
+            self._layer.on_error(self._context, error)
+
+
 def _around(layer: Middleware, inner: Call) -> Call:
     def call(context: BaseContext) -> Any:
-        layer.before(context)
-        try:
-            output = inner(context)
-        except BaseException as error:
-            layer.on_error(context, error)
-            raise
-        layer.after(context, output)
-        return output
+        with _Inside(layer, context) as attempt:
+            attempt.output = inner(context)
+        return attempt.output
 
     return call
 
 
 def _around_async(layer: Middleware, inner: Call) -> Call:
     async def call(context: BaseContext) -> Any:
-        layer.before(context)
-        try:
-            output = await inner(context)
-        except BaseException as error:
-            layer.on_error(context, error)
-            raise
-        layer.after(context, output)
-        return output
+        with _Inside(layer, context) as attempt:
+            attempt.output = await inner(context)
+        return attempt.output
 
     return call
 
