@@ -53,7 +53,7 @@ dorami_part(dorami_server coordinator/server USES dorami_core dorami_store doram
 
 dorami_part(dorami_executor worker/executor USES dorami_serialization)
 dorami_part(dorami_tasks worker/tasks USES dorami_executor dorami_net)
-dorami_part(dorami_worker worker/link USES dorami_tasks)
+dorami_part(dorami_worker worker/link USES dorami_tasks PRIVATE prometheus-cpp::core)
 
 dorami_part(dorami_client client USES dorami_serialization dorami_net PRIVATE yaml-cpp "${CSV_LIBRARY}")
 dorami_part(dorami_cli client/cli USES dorami_client PRIVATE dorami_server dorami_worker CLI11::CLI11 yaml-cpp)

@@ -31,6 +31,8 @@ void configure(Level level, Format format) {
   style = format;
 }
 
+bool shows(Level level) { return level >= threshold; }
+
 void write(Level level, fmt::string_view format, fmt::format_args args) {
   if (level < threshold) return;
   static spdlog::logger logger = make_logger();

@@ -16,6 +16,7 @@ BOOST_DESCRIBE_ENUM(Format, text, json)
 
 /// Call before any thread starts.
 void configure(Level level, Format format);
+bool shows(Level level);
 void write(Level level, fmt::string_view format, fmt::format_args args);
 
 template <class... Args>

@@ -98,33 +98,41 @@ void Timer::set(TimePoint when) {
   if (when < impl_->rings_at) impl_->arm();
 }
 
-struct ReadWatch::Impl : std::enable_shared_from_this<Impl> {
-  Impl(Loop& loop, std::function<void()> callback)
-      : descriptor(loop.impl().io.get_executor()), readable(std::move(callback)) {}
+struct DescriptorWatch : std::enable_shared_from_this<DescriptorWatch> {
+  using Readiness = asio::posix::descriptor_base::wait_type;
+
+  DescriptorWatch(Loop& loop, int fd, std::function<void()> callback)
+      : descriptor(loop.impl().io.get_executor()), ready(std::move(callback)) {
+    error_code failure;
+    if (descriptor.assign(fd, failure)) throw Error(Fault::internal, "can't watch a descriptor: " + failure.message());
+  }
 
   /// Asio's epoll is edge-triggered, but each wait registers the descriptor anew, which reports its level.
-  void wait() {
-    descriptor.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](const error_code&) {
+  void wait(Readiness readiness) {
+    descriptor.async_wait(readiness, [weak = weak_from_this(), readiness](const error_code&) {
       const auto self = weak.lock();
       if (!self) return;
-      self->readable();
-      if (self->descriptor.is_open()) self->wait();
+      self->ready();
+      if (self->descriptor.is_open()) self->wait(readiness);
     });
   }
 
   asio::posix::basic_stream_descriptor<Executor> descriptor;
-  std::function<void()> readable;
+  std::function<void()> ready;
 };
 
 ReadWatch::ReadWatch(Loop& loop, int fd, std::function<void()> readable)
-    : impl_(std::make_shared<Impl>(loop, std::move(readable))) {
-  error_code failure;
-  if (impl_->descriptor.assign(fd, failure)) {
-    throw Error(Fault::internal, "can't watch a descriptor: " + failure.message());
-  }
-  impl_->wait();
+    : impl_(std::make_shared<DescriptorWatch>(loop, fd, std::move(readable))) {
+  impl_->wait(DescriptorWatch::Readiness::wait_read);
 }
 
 ReadWatch::~ReadWatch() { impl_->descriptor.release(); }
+
+WriteWatch::WriteWatch(Loop& loop, int fd, std::function<void()> writable)
+    : impl_(std::make_shared<DescriptorWatch>(loop, fd, std::move(writable))) {
+  impl_->wait(DescriptorWatch::Readiness::wait_write);
+}
+
+WriteWatch::~WriteWatch() { impl_->descriptor.release(); }
 
 }  // namespace dorami::net

@@ -45,6 +45,8 @@ class Timer {
   std::shared_ptr<Impl> impl_;
 };
 
+struct DescriptorWatch;
+
 /// Calls back whenever a descriptor is readable or hung up (level-triggered). It does not own the descriptor, and must
 /// be destroyed before that is closed. It makes the descriptor non-blocking.
 class ReadWatch {
@@ -53,8 +55,17 @@ class ReadWatch {
   ~ReadWatch();
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<DescriptorWatch> impl_;
+};
+
+/// The same for a descriptor that is writable, or has failed. A descriptor may have one watch at a time.
+class WriteWatch {
+ public:
+  WriteWatch(Loop& loop, int fd, std::function<void()> writable);
+  ~WriteWatch();
+
+ private:
+  std::shared_ptr<DescriptorWatch> impl_;
 };
 
 }  // namespace dorami::net

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "worker/executor/attempts.hpp"
 
 namespace dorami::exec {
@@ -13,8 +15,9 @@ std::vector<wire::Held> Attempts::held(TimePoint now) const {
   std::vector<wire::Held> list;
   list.reserve(attempts_.size());
   for (const auto& [fence, attempt] : attempts_) {
-    list.push_back({fence, attempt.task, attempt.number, now - attempt.started});
+    list.push_back({fence, attempt.task, attempt.run->attempt, now - attempt.started, attempt.run->key});
   }
+  std::ranges::sort(list, {}, &wire::Held::fence);
   return list;
 }
 
@@ -36,14 +39,15 @@ bool Attempts::report_next(Attempt& attempt) {
   Save* save = attempt.saves_reported < attempt.saves.size() ? &attempt.saves[attempt.saves_reported] : nullptr;
   if (save != nullptr && save->checkpoint.output_size == attempt.output.taken()) {
     ++attempt.saves_reported;
+    report_spawns(save->spawns);
     report_bulk(attempt, std::move(save->checkpoint));
     return true;
   }
   // The log goes first, since it is short and the output may not be.
-  const bool from_log = attempt.log.due();
-  StreamBuffer& buffer = from_log ? attempt.log : attempt.output;
+  StreamBuffer& buffer = attempt.log.due() ? attempt.log : attempt.output.due() ? attempt.output : attempt.files;
   if (!buffer.due()) return false;
-  const std::uint64_t end = save != nullptr && !from_log ? save->checkpoint.output_size : buffer.size();
+  const std::uint64_t end =
+      save != nullptr && &buffer == &attempt.output ? save->checkpoint.output_size : buffer.size();
   if (buffer.spooled()) {
     const ReadSpool read = buffer.request_piece(end);
     reading_ = read.spool;
@@ -67,11 +71,16 @@ void Attempts::report_bulk(Attempt& attempt, Report report) {
   try_finish(attempt);
 }
 
+void Attempts::report_spawns(std::vector<wire::Spawn>& spawns) {
+  for (wire::Spawn& spawn : std::exchange(spawns, {})) outbox_.add(std::move(spawn));
+}
+
 void Attempts::spill() {
   for (const Fence fence : overflowing_) {
     if (Attempt* attempt = find(fence)) {
       attempt->output.spill(actions_);
       attempt->log.spill(actions_);
+      attempt->files.spill(actions_);
     }
   }
   overflowing_.clear();
@@ -79,37 +88,50 @@ void Attempts::spill() {
 
 void Attempts::try_finish(Attempt& attempt) {
   if (!attempt.exit || attempt.finished || attempt.saves_reported < attempt.saves.size()) return;
-  if (!attempt.output.fits_inline() || !attempt.log.fits_inline()) return;
+  if (!attempt.output.fits_inline() || !attempt.log.fits_inline() || !attempt.files.fits_inline()) return;
   const Exit& outcome = attempt.verdict ? *attempt.verdict : *attempt.exit;
   wire::Finished report{attempt.fence, outcome.ending, attempt.exit->code, outcome.error, attempt.took};
   if (!attempt.dropped) {
     report.output = attempt.output.take_tail();
     report.log = attempt.log.take_tail();
+    report.files = attempt.files.take_tail();
   }
   if (!report.succeeded()) {
     if (report.error.empty()) report.error = fmt::format("exited with code {}", report.exit_code);
-    urgent_ = urgent_ || attempt.order->may_give_up;
+    if (!attempt.verdict) report.retry_after = attempt.retry_after;
+    urgent_ = urgent_ || attempt.order->may_give_up || report.retry_after;
+  } else if (attempt.brood) {
+    report_spawns(attempt.brood->spawns);
   }
   attempt.finished = true;
-  std::string().swap(attempt.checkpoint);
+  attempt.checkpoint.reset();
+  attempt.brood.reset();
+  if (!attempt.sent_bulk && !unannounced_.empty() && unannounced_.back() == attempt.fence) unannounced_.pop_back();
   outbox_.add(std::move(report));
 }
 
-bool Attempts::has_news() const { return outbox_.unsent_bytes() > 0 || !unannounced_.empty() || !progressed_.empty(); }
+bool Attempts::has_news() const {
+  return outbox_.unsent_bytes() > 0 || !unannounced_.empty() || !progressed_.empty() || reads_sent_ < reads_made_;
+}
 
 void Attempts::send_news(std::vector<wire::FromWorker>& messages, TimePoint now) {
   // A start is told before its attempt's pieces, but otherwise after the ends that made room for it.
-  const auto announce = [&](bool with_bulk) {
+  const auto tell_starts = [&](bool with_bulk) {
     for (const Fence fence : unannounced_) {
-      const Attempt& attempt = attempts_.at(fence);
-      if (attempt.sent_bulk == with_bulk && (with_bulk || !attempt.finished)) {
-        messages.emplace_back(wire::Started{fence, now - attempt.started});
+      Attempt* attempt = find(fence);
+      if (attempt == nullptr || (attempt->is_waiting() && !attempt->known)) continue;
+      if (attempt->sent_bulk == with_bulk && (with_bulk || !attempt->finished)) {
+        attempt->known = true;
+        messages.emplace_back(wire::Started{fence, now - attempt->started});
       }
     }
   };
-  announce(true);
+  tell_starts(true);
   outbox_.send(messages, now);
-  announce(false);
+  tell_starts(false);
+  for (auto read = reads_.upper_bound(std::exchange(reads_sent_, reads_made_)); read != reads_.end(); ++read) {
+    messages.emplace_back(read->second.request);
+  }
   for (const Fence fence : progressed_) {
     const Attempt* attempt = find(fence);
     if (attempt != nullptr && !attempt->exit && !attempt->dropped) messages.emplace_back(*attempt->progress);
@@ -122,6 +144,7 @@ void Attempts::send_news(std::vector<wire::FromWorker>& messages, TimePoint now)
 void Attempts::replay() {
   outbox_.rewind([&](Fence fence) { return attempts_.at(fence).dropped; });
   unannounced_.clear();
+  if (!reads_.empty()) reads_sent_ = 0;
   for (auto& [fence, attempt] : attempts_) {
     if (attempt.progress) progressed_.insert(fence);
     if (attempt.dropped) {
@@ -144,7 +167,7 @@ std::vector<std::pair<JobId, Fence>> Attempts::acknowledge(std::uint64_t serial,
     } else if (auto* saved = std::get_if<wire::Checkpoint>(&*report)) {
       Attempt& attempt = attempts_.at(saved->fence);
       if (attempt.dropped) continue;
-      actions_.emplace_back(Answer{attempt.saves.front().call});
+      answer({attempt.saves.front().call});
       attempt.saves.erase(attempt.saves.begin());
       --attempt.saves_reported;
       attempt.checkpoint = std::move(saved->bytes);

@@ -7,49 +7,128 @@
 namespace dorami::exec {
 namespace {
 
-Error superseded() { return {Fault::conflict, "this attempt was cancelled or superseded"}; }
+Exit too_much_output(const StepSpec& step) {
+  return {Ending::output_too_large, 0,
+          fmt::format("its output is larger than {}; raise --max-output, or write to a file",
+                      format_size(step.max_output))};
+}
+
+void describe_end(Change& change, const Exit& outcome, std::int32_t code, Duration took) {
+  change.took = took;
+  change.ending = outcome.ending;
+  change.code = code;
+  if (!outcome.error.empty()) change.error = outcome.error;
+}
 
 }  // namespace
 
+Attempts::Attempt::Attempt(Assignment& assignment, TimePoint now)
+    : fence(assignment.fence),
+      task(assignment.task),
+      order(std::move(assignment.order)),
+      run(std::move(assignment.run)),
+      output_room(order->spec.max_output - std::min(order->spec.max_output, run->kept_output)),
+      output({fence, Stream::output}),
+      log({fence, Stream::log}),
+      files({fence, Stream::files}),
+      started(now),
+      last_active(now) {}
+
 TimePoint Attempts::Attempt::timeout_at() const {
-  return order->spec.timeout && !verdict ? started + *order->spec.timeout : never;
+  return order->spec.timeout && phase == Phase::running && !verdict ? started + *order->spec.timeout : never;
 }
 
 TimePoint Attempts::Attempt::stall_at() const {
-  // A task that waits out an outage in `checkpoint save` is not the one that has stalled.
-  return order->spec.stall_timeout && !verdict && saves.empty() ? last_active + *order->spec.stall_timeout : never;
+  // A task that waits out an outage in a call is not the one that has stalled.
+  const bool can_stall =
+      order->spec.stall_timeout && phase == Phase::running && !verdict && saves.empty() && reads == 0;
+  return can_stall ? last_active + *order->spec.stall_timeout : never;
 }
 
-void Attempts::begin(Assignment assignment, TimePoint now) {
-  const Fence fence = assignment.fence;
-  const std::uint64_t max_output = assignment.order->spec.max_output;
-  Attempt attempt{.fence = fence,
-                  .task = assignment.task,
-                  .number = assignment.attempt,
-                  .order = std::move(assignment.order),
-                  .checkpoint = std::move(assignment.checkpoint),
-                  .output_room = max_output - std::min(max_output, assignment.kept_output),
-                  .output = StreamBuffer({fence, Stream::output}),
-                  .log = StreamBuffer({fence, Stream::log}),
-                  .started = now,
-                  .last_active = now};
-  set_timer(attempts_.emplace_hint(attempts_.end(), fence, std::move(attempt))->second);
-  unannounced_.push_back(fence);
+bool Attempts::overlaps(Fence first, std::uint32_t count) const {
+  for (Fence fence = first; fence < first + count && fence <= highest_; fence = fence + 1) {
+    if (attempts_.contains(fence)) return true;
+  }
+  return false;
 }
 
-bool Attempts::end(Fence fence, Exit exit, TimePoint now) {
-  Attempt& attempt = attempts_.at(fence);
+Attempts::Attempt& Attempts::add(Assignment& assignment, TimePoint now) {
+  highest_ = std::max(highest_, assignment.fence);
+  return attempts_.try_emplace(assignment.fence, assignment, now).first->second;
+}
+
+void Attempts::begin(Attempt& attempt, TimePoint now) {
+  if (attempt.verdict) attempt.kill_at = now + limits::kill_grace;
+  enter(attempt, Phase::running, now);
+  unannounced_.push_back(attempt.fence);
+  announce(attempt, Stage::running, now);
+}
+
+void Attempts::enter(Attempt& attempt, Phase phase, TimePoint now) {
+  attempt.phase = phase;
+  if (phase == Phase::running) attempt.started = attempt.last_active = now;
+  set_timer(attempt);
+}
+
+void Attempts::rewind(Attempt& attempt, const Exit& why, TimePoint now) {
+  if (attempt.phase) {
+    describe_end(announce(attempt, Stage::interrupted, now), why, why.code, now - attempt.started);
+    announce(attempt, Stage::waiting, now);
+  }
+  if (attempt.brood && !attempt.brood->spawns.empty()) *attempt.brood = {.count = attempt.brood->spawns.front().offset};
+  fail_reads(attempt, superseded());
+  attempt.phase.reset();
+  attempt.verdict.reset();
+  attempt.retry_after.reset();
+  attempt.kill_at = never;
+}
+
+void Attempts::add_last_output(Attempt& attempt, std::string&& output) {
+  if (attempt.verdict) return;
+  if (output.size() > attempt.output_room) {
+    attempt.verdict = too_much_output(attempt.order->spec);
+  } else {
+    attempt.output.append(std::move(output));
+  }
+}
+
+bool Attempts::end(Attempt& attempt, Exit exit, TimePoint now) {
   const bool success = !attempt.verdict && exit.ending == Ending::exited && exit.code == 0;
+  if (attempt.verdict && attempt.verdict->ending == Ending::timed_out && exit.ending == Ending::error) {
+    attempt.verdict->error += ", and " + exit.error;
+  }
   attempt.exit = std::move(exit);
   attempt.took = now - attempt.started;
+  const Exit& outcome = attempt.verdict ? *attempt.verdict : *attempt.exit;
+  const Stage failure = outcome.ending == Ending::interrupted ? Stage::interrupted : Stage::failed;
+  Change& change = announce(attempt,
+                            attempt.is_waiting() ? Stage::returned
+                            : success            ? Stage::succeeded
+                                                 : failure,
+                            now);
+  describe_end(change, outcome, attempt.exit->code, attempt.took);
   clear_timer(attempt);
-  if (!attempt.dropped) attempt.log.append(attempt.clip.finish());
+  if (attempt.reads > 0) fail_reads(attempt, superseded());
+  if (!attempt.dropped && attempt.clip.has_tail()) attempt.log.append(attempt.clip.finish());
   try_finish(attempt);
   if (!attempt.finished) {
     give_turn(attempt);
-    overflowing_.push_back(fence);
+    overflowing_.push_back(attempt.fence);
   }
   return success;
+}
+
+void Attempts::forget(Attempt& attempt, TimePoint now) {
+  if (attempt.phase)
+    announce(attempt, Stage::interrupted, now).ending = Ending::interrupted;
+  else
+    announce(attempt, Stage::returned, now);
+  clear_timer(attempt);
+  attempts_.erase(Fence{attempt.fence});
+}
+
+Change& Attempts::announce(const Attempt& attempt, Stage stage, TimePoint now) {
+  return changes_.emplace_back(stage, now, attempt.fence, attempt.task, attempt.run->attempt, attempt.order);
 }
 
 void Attempts::drop(Fence fence, TimePoint now) {
@@ -97,16 +176,16 @@ void Attempts::expire(TimePoint now) {
 void Attempts::on(Wrote wrote, TimePoint now) {
   Attempt* attempt = find(wrote.fence);
   if (attempt == nullptr || attempt->exit || attempt->dropped) return;
+  attempt->known = true;
   if (wrote.stream == Stream::log) {
     attempt->log.append(attempt->clip.pass(std::move(wrote.bytes)));
+  } else if (wrote.stream == Stream::files) {
+    if (!attempt->truncated) attempt->files.append(std::move(wrote.bytes));
   } else if (!attempt->truncated) {
     if (wrote.bytes.size() > attempt->output_room) {
       wrote.bytes.resize(attempt->output_room);
       attempt->truncated = true;
-      stop(*attempt, Ending::output_too_large,
-           fmt::format("its output is larger than {}; raise --max-output, or write to a file",
-                       format_size(attempt->order->spec.max_output)),
-           now);
+      stop(*attempt, Ending::output_too_large, too_much_output(attempt->order->spec).error, now);
     }
     attempt->output_room -= wrote.bytes.size();
     attempt->output.append(std::move(wrote.bytes));
@@ -116,40 +195,6 @@ void Attempts::on(Wrote wrote, TimePoint now) {
     overflowing_.push_back(wrote.fence);
   }
   note_activity(*attempt, now);
-}
-
-void Attempts::on(SaveCheckpoint save, TimePoint /*now*/) {
-  Attempt* attempt = caller(save.call, save.fence);
-  if (attempt == nullptr) return;
-  const auto refuse = [&](Fault fault, const std::string& why) {
-    actions_.emplace_back(Answer{save.call, Error(fault, why + "; the previous checkpoint is kept")});
-  };
-  if (save.bytes.size() > limits::checkpoint) {
-    refuse(Fault::too_large, "a checkpoint may hold at most " + format_size(limits::checkpoint));
-  } else if (attempt->truncated) {
-    refuse(Fault::conflict, "some of this attempt's output was not kept");
-  } else if (attempt->saves.size() >= saves_at_once) {
-    refuse(Fault::unavailable, fmt::format("this attempt already has {} checkpoints under way", saves_at_once));
-  } else {
-    attempt->saves.push_back({save.call, {save.fence, attempt->output.size(), std::move(save.bytes)}});
-    attempt->output.flush();
-    give_turn(*attempt);
-  }
-}
-
-void Attempts::on(const LoadCheckpoint& load, TimePoint /*now*/) {
-  if (const Attempt* attempt = caller(load.call, load.fence)) {
-    actions_.emplace_back(Answer{load.call, std::nullopt, attempt->checkpoint});
-  }
-}
-
-void Attempts::on(const ReportProgress& report, TimePoint now) {
-  Attempt* attempt = caller(report.call, report.progress.fence);
-  if (attempt == nullptr) return;
-  attempt->progress = report.progress;
-  attempt->progress_changed = true;
-  note_activity(*attempt, now);
-  actions_.emplace_back(Answer{report.call});
 }
 
 void Attempts::on(const SpoolFailed& failure, TimePoint now) {
@@ -165,19 +210,13 @@ Attempts::Attempt* Attempts::find(Fence fence) {
   return entry == attempts_.end() ? nullptr : &entry->second;
 }
 
-Attempts::Attempt* Attempts::caller(CallId call, Fence fence) {
-  Attempt* attempt = find(fence);
-  if (attempt != nullptr && !attempt->exit && !attempt->dropped) return attempt;
-  actions_.emplace_back(Answer{call, superseded()});
-  return nullptr;
-}
-
 void Attempts::stop(Attempt& attempt, Ending ending, std::string error, TimePoint now) {
   if (attempt.verdict) return;
   attempt.verdict = {ending, 0, std::move(error)};
   if (attempt.exit) return;
   actions_.emplace_back(Terminate{attempt.fence});
-  attempt.kill_at = now + limits::kill_grace;
+  // One that waits ahead gets its grace when it begins: to kill it now would kill the task before it.
+  if (!attempt.is_waiting()) attempt.kill_at = now + limits::kill_grace;
   set_timer(attempt);
 }
 
@@ -185,9 +224,11 @@ void Attempts::abandon(Attempt& attempt, std::size_t first_save, const Error& wh
   attempt.truncated = true;
   attempt.output.discard(actions_);
   attempt.log.discard(actions_);
+  attempt.files.discard(actions_);
+  fail_reads(attempt, why);
   if (reading_ && reading_->fence == attempt.fence) reading_.reset();
   for (std::size_t i = first_save; i < attempt.saves.size(); ++i) {
-    actions_.emplace_back(Answer{attempt.saves[i].call, why});
+    answer({attempt.saves[i].call, why});
   }
   attempt.saves.resize(first_save);
   attempt.saves_reported = first_save;
@@ -207,6 +248,8 @@ void Attempts::set_timer(Attempt& attempt) {
   timers_.emplace(next, attempt.fence);
 }
 
-void Attempts::clear_timer(Attempt& attempt) { timers_.erase({std::exchange(attempt.timer, never), attempt.fence}); }
+void Attempts::clear_timer(Attempt& attempt) {
+  if (attempt.timer != never) timers_.erase({std::exchange(attempt.timer, never), attempt.fence});
+}
 
 }  // namespace dorami::exec

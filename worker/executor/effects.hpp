@@ -8,6 +8,7 @@
 
 #include "common/error.hpp"
 #include "serialization/wire.hpp"
+#include "worker/executor/change.hpp"
 
 /// What the executor asks of the code around it. Each action names the events (events.hpp) that answer it.
 namespace dorami::exec {
@@ -16,8 +17,13 @@ namespace dorami::exec {
 enum class FolderId : std::uint64_t {};
 /// One request of a running task, numbered by whoever carries it.
 enum class CallId : std::uint64_t {};
+/// For a request whose Answer nobody waits for.
+inline constexpr CallId no_call{};
+/// One use of a slot, from its first task until it has none.
+enum class SlotId : std::uint64_t {};
 
-/// Answered by any number of Wrote, and then one Ended.
+/// Answered by any number of Wrote, and then one Ended, Withdrawn or Restart. A slot gets a second task only after a
+/// Room.
 struct Start {
   Fence fence{};
   TaskId task;
@@ -25,6 +31,17 @@ struct Start {
   std::shared_ptr<const StepSpec> step;
   std::string input;
   FolderId folder{};
+  SlotId slot{};
+  std::uint32_t depth = 0;
+  /// Empty if there is none.
+  std::string checkpoint;
+  /// It has been through a Restart, and must share its process with no earlier task either.
+  bool needs_new_process = false;
+};
+
+/// Take back an attempt that waits ahead in its slot, unless it has started. Answered by Withdrawn, or not at all.
+struct Recall {
+  Fence fence{};
 };
 
 /// Ask the attempt to stop, as SIGTERM does.
@@ -41,8 +58,10 @@ struct Kill {
 struct Answer {
   CallId call{};
   std::optional<Error> error;
-  /// The checkpoint, for a LoadCheckpoint.
+  /// The checkpoint for a LoadCheckpoint, and the outputs for a ReadOutputs.
   std::string bytes;
+  /// Where further outputs begin.
+  std::optional<wire::OutputCursor> next;
 };
 
 /// A file for bytes that the link can't take yet.
@@ -90,6 +109,11 @@ struct RemoveFolder {
   FolderId folder{};
 };
 
+/// Time a TCP connect to this "host:port". Answered by wire::Probed.
+struct Probe {
+  std::string target;
+};
+
 /// Close the link and dial again. No LinkClosed is needed.
 struct HangUp {
   std::string reason;
@@ -101,8 +125,8 @@ struct Quit {
   std::optional<Error> error;
 };
 
-using Action = std::variant<Start, Terminate, Kill, Answer, WriteSpool, ReadSpool, RemoveSpool, OpenFolder, WriteFolder,
-                            RemoveFolder, HangUp, Quit>;
+using Action = std::variant<Start, Recall, Terminate, Kill, Answer, WriteSpool, ReadSpool, RemoveSpool, OpenFolder,
+                            WriteFolder, RemoveFolder, Probe, HangUp, Quit>;
 
 /// To be performed in the order of its fields.
 struct Effects {
@@ -110,6 +134,8 @@ struct Effects {
   std::vector<wire::Pong> pongs;
   std::vector<wire::FromWorker> messages;
   std::vector<Action> actions;
+  /// Each change of an attempt's stage, for whoever watches.
+  std::vector<Change> changes;
   /// When to call `step` again if no event comes first. It replaces the earlier one.
   TimePoint wake = never;
 };

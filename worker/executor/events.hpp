@@ -35,6 +35,38 @@ struct Exit {
 struct Ended {
   Fence fence{};
   Exit exit;
+  /// More output, which is kept whole or not at all.
+  std::string output;
+  /// How many ends of its slot came to light at once, from this one on.
+  std::uint32_t together = 1;
+};
+
+/// The slot takes more tasks of its step: `at_once` that run, and `ahead` more that start in order as others end.
+struct Room {
+  SlotId slot{};
+  std::uint32_t at_once = 1;
+  std::uint32_t ahead = 0;
+};
+
+/// An attempt's time limits run only while it is `running`, and start anew when it enters that.
+enum class Phase : std::uint8_t { preparing, running, wrapping_up };
+
+struct Entered {
+  Fence fence{};
+  Phase phase = Phase::running;
+};
+
+/// The attempt has left its slot through no fault of its own, started or not. It goes back to the coordinator.
+struct Withdrawn {
+  Fence fence{};
+  std::string why;
+};
+
+/// The attempt has left its slot, and may or may not be to blame: start it again, in a slot of its own.
+struct Restart {
+  Start start;
+  /// How it ends if it may not run again.
+  Exit exit;
 };
 
 /// Comes after Wrote events for all the output that the task wrote before it called.
@@ -52,6 +84,30 @@ struct LoadCheckpoint {
 struct ReportProgress {
   CallId call{};
   wire::Progress progress;
+};
+
+/// If they are refused, the attempt fails too.
+struct Spawned {
+  CallId call{};
+  Fence fence{};
+  /// Empty for its own.
+  std::string step;
+  /// Tagged.
+  std::vector<std::string> inputs;
+};
+
+/// For the case that the attempt fails.
+struct RetryAfter {
+  CallId call{};
+  Fence fence{};
+  Duration wait{};
+};
+
+struct ReadOutputs {
+  CallId call{};
+  Fence fence{};
+  std::string step;
+  wire::OutputCursor from;
 };
 
 struct SpoolRead {
@@ -91,8 +147,18 @@ struct FolderFailed {
   Exit exit;
 };
 
-using Event =
-    std::variant<LinkOpened, LinkClosed, Received, StopRequested, Wrote, Ended, SaveCheckpoint, LoadCheckpoint,
-                 ReportProgress, SpoolRead, SpoolFailed, FolderLacks, FolderWritten, FolderReady, FolderFailed>;
+/// Something that outlives its slot is using the folder, until one FolderLeft.
+struct FolderKept {
+  FolderId folder{};
+};
+
+struct FolderLeft {
+  FolderId folder{};
+};
+
+using Event = std::variant<LinkOpened, LinkClosed, Received, StopRequested, Wrote, Ended, Room, Entered, Withdrawn,
+                           Restart, SaveCheckpoint, LoadCheckpoint, Spawned, RetryAfter, ReadOutputs, ReportProgress,
+                           SpoolRead, SpoolFailed, FolderLacks, FolderWritten, FolderReady, FolderFailed, FolderKept,
+                           FolderLeft, wire::Probed>;
 
 }  // namespace dorami::exec

@@ -6,39 +6,67 @@
 
 namespace dorami::exec {
 
-Executor::Executor(wire::Hello self, Duration grace) : self_(std::move(self)), grace_(grace), free_(self_.resources) {}
+Executor::Executor(wire::Hello self, Duration grace, SharesFolder shares_folder)
+    : self_(std::move(self)), grace_(grace), shares_folder_(std::move(shares_folder)), free_(self_.resources) {}
 
-void Executor::handle(Event event, TimePoint now) {
+void Executor::handle(Event&& event, TimePoint now) {
   if (done_) return;
   std::visit(Overloaded{
                  [&](LinkOpened) { open_link(now); },
                  [&](LinkClosed) { lose_link(now); },
-                 [&](Received received) { receive(std::move(received.message), now); },
+                 [&](Received& received) { receive(std::move(received.message), now); },
                  [&](StopRequested) {
                    const bool again = std::exchange(stop_requested_, true);
                    drain(again ? Duration{} : grace_, now);
                    if (again) drain_->hurried_at = std::min(drain_->hurried_at, now);
                  },
-                 [&](Ended ended) { end(std::move(ended), now); },
-                 [&](const FolderLacks& lacks) {
+                 [&](Ended& ended) { end(std::move(ended), now); },
+                 [&](Room& room) { set_room(room); },
+                 [&](Entered& entered) { enter(entered, now); },
+                 [&](Withdrawn& withdrawn) { withdraw(withdrawn, now); },
+                 [&](Restart& order) { restart(std::move(order), now); },
+                 [&](FolderLacks& lacks) {
                    if (const auto job = owner(lacks.folder)) downloads_.add(*job, lacks.folder, lacks.extents);
                  },
                  [&](FolderWritten written) { downloads_.written(written.size); },
                  [&](FolderReady ready) { folder_ready(ready.folder); },
-                 [&](const FolderFailed& failure) { folder_failed(failure, now); },
-                 [&](auto about_attempt) { attempts_.on(std::move(about_attempt), now); },
+                 [&](FolderFailed& failure) { folder_failed(failure, now); },
+                 [&](FolderKept kept) { ++folders_.at(kept.folder).users; },
+                 [&](FolderLeft left) { release(left.folder); },
+                 [&](wire::Probed& probed) {
+                   if (joined()) effects_.messages.emplace_back(std::move(probed));
+                 },
+                 [&](auto& about_attempt) { attempts_.on(std::move(about_attempt), now); },
              },
-             std::move(event));
+             event);
 }
 
 Effects Executor::step(TimePoint now) {
-  if (done_) return std::exchange(effects_, {});
+  Effects effects;
+  step(now, effects);
+  return effects;
+}
+
+void Executor::step(TimePoint now, Effects& effects) {
+  if (!done_) decide(now);
+  std::swap(effects, effects_);
+  effects_.pongs.clear();
+  effects_.messages.clear();
+  effects_.actions.clear();
+  effects_.changes.clear();
+  effects_.wake = never;
+}
+
+void Executor::decide(TimePoint now) {
   notice_silence(now);
   attempts_.expire(now);
   if (drain_ && drain_->interrupt_at <= now) {
     drain_->interrupt_at = never;
     attempts_.interrupt_all(now);
+    prune_again(now);
   }
+  queue_.open_keys(now);
+  start_again(now);
   TimePoint wake = never;
   if (joined()) {
     start_tasks(now);
@@ -46,9 +74,10 @@ Effects Executor::step(TimePoint now) {
     wake = send(now);
   }
   attempts_.spill();
-  if (drain_) wake = std::min(wake, slots_.empty() ? leave(now) : drain_->interrupt_at);
+  wake = std::min(wake, recall_stuck(now));
+  if (waiting() > 0) wake = std::min(wake, queue_.next_opening());
+  if (drain_) wake = std::min(wake, slots_.empty() && again_.empty() ? leave(now) : drain_->interrupt_at);
   if (!done_) effects_.wake = std::min({wake, silent_at(), attempts_.next_deadline()});
-  return std::exchange(effects_, {});
 }
 
 void Executor::open_link(TimePoint now) {
@@ -65,7 +94,7 @@ void Executor::open_link(TimePoint now) {
 void Executor::lose_link(TimePoint now) {
   if (joined()) link_since_ = now;
   link_ = LinkState::down;
-  queue_.clear();
+  give_back_all(now);
   downloads_.rewind();
   returned_.clear();
   effects_.pongs.clear();
@@ -84,7 +113,7 @@ void Executor::notice_silence(TimePoint now) {
   if (silent_at() <= now) hang_up("heard nothing for " + format_duration(worker_timeout_ / 2), now);
 }
 
-void Executor::receive(wire::ToWorker message, TimePoint now) {
+void Executor::receive(wire::ToWorker&& message, TimePoint now) {
   // Before the message counts as a sign of life: after a freeze, it has lain in a buffer for who knows how long.
   notice_silence(now);
   if (link_ == LinkState::down) return;
@@ -100,25 +129,21 @@ void Executor::receive(wire::ToWorker message, TimePoint now) {
                    quit(Error(Fault::conflict, "the coordinator refused this worker: " + refusal.reason));
                  },
                  [&](wire::Ping ping) { effects_.pongs.push_back({ping.serial}); },
-                 [&](wire::JobOrder order) { add_job(std::move(order)); },
+                 [&](wire::JobOrder order) { add_job(std::move(order), now); },
                  [&](wire::StepOrder order) { add_step(std::move(order), now); },
                  [&](wire::Assign run) { assign(std::move(run), now); },
-                 [&](const wire::Recall& recall) {
-                   for (const Fence fence : recall.fences) {
-                     if (queue_.remove(fence)) returned_.push_back(fence);
-                   }
-                 },
+                 [&](const wire::Recall& order) { recall(order.fences, now); },
                  [&](const wire::Drop& order) { drop(order.fences, now); },
                  [&](wire::Reprioritise change) { queue_.reprioritise(change.job, change.priority); },
-                 [&](wire::Forget order) { forget(order.job); },
+                 [&](wire::Forget order) { forget(order.job, now); },
                  [&](wire::Ack ack) { acknowledge(ack.serial, now); },
                  [&](wire::FileData data) {
                    if (auto write = downloads_.receive(std::move(data), now)) {
                      effects_.actions.emplace_back(std::move(*write));
                    }
                  },
-                 [&](const wire::Probe&) {},
-                 [&](const wire::Outputs&) {},
+                 [&](wire::Probe probe) { effects_.actions.emplace_back(Probe{std::move(probe.target)}); },
+                 [&](wire::Outputs outputs) { attempts_.on(std::move(outputs), now); },
                  [&](wire::Drain order) { drain(order.grace.value_or(grace_), now); },
              },
              std::move(message));
@@ -128,7 +153,7 @@ void Executor::welcome(const wire::Welcome& welcome, TimePoint now) {
   link_ = LinkState::joined;
   worker_timeout_ = welcome.worker_timeout;
   drop(welcome.dropped, now);
-  for (const JobId job : welcome.forgotten) forget(job);
+  for (const JobId job : welcome.forgotten) forget(job, now);
   attempts_.replay();
   // The drain may have begun after the Hello.
   if (drain_) effects_.messages.emplace_back(wire::Draining{});
@@ -150,18 +175,19 @@ TimePoint Executor::send(TimePoint now) {
 
 bool Executor::stays_busy_for(Duration span) const {
   if (slots_.size() < self_.slots || !typical_duration_) return false;
-  const double ends_per_second = self_.slots / seconds(std::max(*typical_duration_, Duration{1}));
+  const double ends_per_second =
+      static_cast<double>(tasks_running_) / seconds(std::max(*typical_duration_, Duration{1}));
   // Waiting pays only if another report is likely to come meanwhile.
   if (ends_per_second * seconds(limits::report_delay) < 1) return false;
-  // One task per slot must be left over, to cover the trip that brings more.
-  return static_cast<double>(queue_.size()) >= ends_per_second * seconds(span) + self_.slots;
+  // One task for each that runs must be left over, to cover the trip that brings more.
+  return static_cast<double>(queue_.size()) >= ends_per_second * seconds(span) + static_cast<double>(tasks_running_);
 }
 
 void Executor::drain(Duration grace, TimePoint now) {
   if (!drain_) {
     drain_.emplace();
     if (joined()) effects_.messages.emplace_back(wire::Draining{});
-    for (const Fence fence : queue_.clear()) returned_.push_back(fence);
+    give_back_all(now);
   }
   drain_->interrupt_at = std::min(drain_->interrupt_at, now + grace);
 }

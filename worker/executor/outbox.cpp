@@ -5,18 +5,27 @@
 namespace dorami::exec {
 namespace {
 
-bool is_bulk(const Report& report) { return !std::holds_alternative<wire::Finished>(report); }
+bool is_bulk(const Report& report) {
+  return std::holds_alternative<wire::Piece>(report) || std::holds_alternative<wire::Checkpoint>(report);
+}
 
 std::uint64_t weight(const Report& report) {
-  const auto payload = Overloaded{
-      [](const wire::Finished& end) { return end.error.size() + end.output.bytes.size() + end.log.bytes.size(); },
-      [](const auto& bulk) { return bulk.bytes.size(); }};
+  const auto payload =
+      Overloaded{[](const wire::Finished& end) {
+                   return end.error.size() + end.output.bytes.size() + end.log.bytes.size() + end.files.bytes.size();
+                 },
+                 [](const wire::Spawn& spawn) {
+                   std::size_t size = 0;
+                   for (const std::string& input : spawn.inputs) size += sizeof(std::string) + input.size();
+                   return size;
+                 },
+                 [](const auto& bulk) { return bulk.bytes.size(); }};
   return sizeof(Report) + std::visit(payload, report);
 }
 
 }  // namespace
 
-void Outbox::add(Report report) {
+void Outbox::add(Report&& report) {
   const std::uint64_t size = weight(report);
   bytes_ += size;
   unsent_bytes_ += size;

@@ -11,18 +11,18 @@
 
 namespace dorami::exec {
 
-using Report = std::variant<wire::Piece, wire::Checkpoint, wire::Finished>;
+using Report = std::variant<wire::Piece, wire::Spawn, wire::Checkpoint, wire::Finished>;
 
 /// The durable reports that no Ack has covered, in order.
 class Outbox {
  public:
-  /// Whether it takes a Piece or a Checkpoint now. A Finished never waits.
+  /// Whether it takes a Piece or a Checkpoint now. A Spawn or a Finished never waits.
   [[nodiscard]] bool has_room() const { return window_.has_room(); }
   /// Roughly the memory that it holds.
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] std::uint64_t unsent_bytes() const { return unsent_bytes_; }
 
-  void add(Report report);
+  void add(Report&& report);
   /// Appends the reports that this link has not carried, and a Mark after them.
   void send(std::vector<wire::FromWorker>& messages, TimePoint now);
   /// Takes out the next report that an Ack of `serial` covers.

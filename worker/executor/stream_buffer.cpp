@@ -16,21 +16,24 @@ void StreamBuffer::append(std::string bytes) {
 }
 
 void StreamBuffer::spill(std::vector<Action>& actions) {
-  if (memory_.size() <= limits::inline_output) return;
-  const std::uint64_t offset = std::exchange(spool_size_, spool_size_ + memory_.size());
-  actions.emplace_back(WriteSpool{id_, std::exchange(memory_, {}), offset});
+  if (in_memory() <= limits::inline_output) return;
+  const std::uint64_t offset = std::exchange(spool_size_, spool_size_ + in_memory());
+  actions.emplace_back(WriteSpool{id_, take_memory(), offset});
 }
 
 void StreamBuffer::discard(std::vector<Action>& actions) {
   if (spooled()) remove_spool(actions);
-  std::string().swap(memory_);
+  take_memory();
   due_ = 0;
 }
 
 wire::Piece StreamBuffer::take_piece(std::uint64_t end) {
   const std::uint64_t size = std::min(end - taken_, limits::piece);
-  std::string bytes = std::exchange(memory_, memory_.substr(size));
-  bytes.resize(size);
+  if (size == in_memory()) return piece_of(take_memory());
+  std::string bytes = memory_.substr(memory_read_, size);
+  memory_read_ += size;
+  // Only once half is read, which keeps the cost per byte constant.
+  if (memory_read_ > in_memory()) memory_ = take_memory();
   return piece_of(std::move(bytes));
 }
 
@@ -45,9 +48,16 @@ wire::Piece StreamBuffer::take_piece(std::string read, std::vector<Action>& acti
 }
 
 wire::Tail StreamBuffer::take_tail() {
-  wire::Tail tail{taken_, std::exchange(memory_, {})};
+  wire::Tail tail{taken_, take_memory()};
   taken_ = tail.end();
   return tail;
+}
+
+std::string StreamBuffer::take_memory() {
+  std::string bytes = std::move(memory_);
+  memory_.clear();
+  if (memory_read_ > 0) bytes.erase(0, std::exchange(memory_read_, 0));
+  return bytes;
 }
 
 wire::Piece StreamBuffer::piece_of(std::string bytes) {

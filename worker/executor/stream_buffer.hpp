@@ -15,11 +15,11 @@ class StreamBuffer {
   explicit StreamBuffer(SpoolId id) : id_(id) {}
 
   [[nodiscard]] std::uint64_t taken() const { return taken_; }
-  [[nodiscard]] std::uint64_t size() const { return taken_ + (spool_size_ - spool_read_) + memory_.size(); }
+  [[nodiscard]] std::uint64_t size() const { return taken_ + (spool_size_ - spool_read_) + in_memory(); }
   /// Whether the next bytes are in the spool.
   [[nodiscard]] bool spooled() const { return spool_size_ > 0; }
   /// Whether what is left can go in a Finished.
-  [[nodiscard]] bool fits_inline() const { return !spooled() && memory_.size() <= limits::inline_output; }
+  [[nodiscard]] bool fits_inline() const { return !spooled() && in_memory() <= limits::inline_output; }
   /// Whether some of it should not wait for the attempt's end.
   [[nodiscard]] bool due() const { return taken_ < due_ || !fits_inline(); }
 
@@ -39,6 +39,8 @@ class StreamBuffer {
   wire::Tail take_tail();
 
  private:
+  [[nodiscard]] std::uint64_t in_memory() const { return memory_.size() - memory_read_; }
+  std::string take_memory();
   wire::Piece piece_of(std::string bytes);
   void remove_spool(std::vector<Action>& actions);
 
@@ -48,6 +50,7 @@ class StreamBuffer {
   std::uint64_t spool_size_ = 0;
   std::uint64_t spool_read_ = 0;
   std::string memory_;
+  std::uint64_t memory_read_ = 0;
 };
 
 /// Cuts the middle out of a long log.
@@ -55,6 +58,7 @@ class LogClip {
  public:
   /// Returns the part of `bytes` that belongs to the head.
   std::string pass(std::string bytes);
+  [[nodiscard]] bool has_tail() const { return !tail_.empty(); }
   /// What follows the head: at most limits::log_tail bytes, which start with a mark if any were cut.
   std::string finish();
 

@@ -16,34 +16,50 @@ namespace dorami::exec {
 struct Assignment {
   Fence fence{};
   TaskId task;
-  std::uint32_t attempt = 1;
-  std::shared_ptr<const wire::StepOrder> order;
   std::string input;
-  std::string checkpoint;
-  std::uint64_t kept_output = 0;
+  std::shared_ptr<const wire::StepOrder> order;
+  /// What it came in, less the inputs.
+  std::shared_ptr<const wire::Assign> run;
 };
 
 /// The attempts that have not started, by priority, with one level more for each minute of waiting, then by arrival.
-/// A run of tasks is one entry, and no operation looks at an entry that it does not change.
+/// Within one level of one job, a longer path goes first. A run of tasks is one entry, and no operation looks at an
+/// entry that it does not change.
 class WaitingQueue {
  public:
+  /// An attempt that may start. It is good until the queue changes.
+  struct Front {
+    JobId job{};
+    StepIndex step = 0;
+    std::int64_t priority = 0;
+    Fence run{};
+  };
+
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// Whether any of the `count` fences from `first` on is here.
   [[nodiscard]] bool overlaps(Fence first, std::uint32_t count) const;
 
   void add(wire::Assign assign, std::shared_ptr<const wire::StepOrder> order, TimePoint now);
-  /// The first attempt whose job is not held and whose resources are within `free`.
-  std::optional<Assignment> pop(const Resources& free);
-  /// False if it is not here.
-  bool remove(Fence fence);
+  /// The first attempt whose job is not held, whose key is open and whose resources are within `free`.
+  std::optional<Front> front(const Resources& free);
+  /// The same among the attempts of one step.
+  std::optional<Front> front_of(const wire::StepOrder& step, const Resources& free);
+  Assignment take(const Front& front);
+  std::optional<Assignment> remove(Fence fence);
   /// Also lifts the job's hold.
   std::vector<Assignment> remove_job(JobId job);
   /// Leaves the holds.
-  std::vector<Fence> clear();
+  std::vector<Assignment> clear();
 
   /// A held job's attempts keep their places, but are passed over.
   void set_held(JobId job, bool held);
   void reprioritise(JobId job, std::int32_t priority);
+
+  /// Attempts of this key are passed over until then. It does nothing for a run with no `key_interval`.
+  void close_key(const wire::Assign& run, TimePoint until);
+  [[nodiscard]] bool is_closed(const wire::Assign& run) const;
+  void open_keys(TimePoint now);
+  [[nodiscard]] TimePoint next_opening() const { return openings_.empty() ? never : openings_.begin()->first; }
 
  private:
   struct Delivery {
@@ -56,6 +72,7 @@ class WaitingQueue {
   struct Rank {
     TimePoint as_if_arrived;
     std::uint64_t serial = 0;
+    Duration minus_path{};
     Fence last{};
     auto operator<=>(const Rank&) const = default;
   };
@@ -64,27 +81,50 @@ class WaitingQueue {
     std::shared_ptr<Delivery> delivery;
     Fence first{};
     Rank rank;
+    /// It has left its lanes until its key opens.
+    bool deferred = false;
+  };
+  /// A run's place within its job.
+  struct Place {
+    std::int64_t level = 0;
+    Duration minus_path{};
+    Fence last{};
+    auto operator<=>(const Place&) const = default;
   };
   struct JobRuns {
     bool held = false;
-    std::set<Fence> runs;
+    std::set<Place> runs;
+  };
+  struct ClosedKey {
+    TimePoint until;
+    std::vector<Fence> deferred;
   };
   using Runs = std::map<Fence, Run>;
+  using StepId = std::pair<JobId, StepIndex>;
 
-  static TimePoint as_if_arrived(const Delivery& delivery, std::int64_t priority);
+  static TimePoint as_if_arrived(const Delivery& delivery);
+  static Place place_of(const Delivery& delivery, Fence last);
   static Assignment assignment(const Run& run, Fence fence);
+  /// Empty, with the run deferred, if its key is closed.
+  std::optional<Front> offer(Fence last);
   void insert(Run run);
   void drop_front(Runs::iterator run);
-  void enter_lane(const Run& run);
-  void leave_lane(const Run& run);
+  void enter_lanes(const Run& run);
+  void leave_lanes(const Run& run);
 
   /// By last fence, which stays the same as a run is used up.
   Runs runs_;
   /// The runs of jobs that are not held, by the resources that they need, so that one check covers them all.
   std::map<Resources, std::set<Rank>> lanes_;
+  /// The same runs, by step.
+  std::map<StepId, std::set<Rank>> step_lanes_;
   std::unordered_map<JobId, JobRuns> jobs_;
+  std::unordered_map<std::string, ClosedKey> closed_;
+  std::set<std::pair<TimePoint, std::string>> openings_;
   std::uint64_t size_ = 0;
   std::uint64_t deliveries_ = 0;
 };
+
+bool fits(const Resources& needed, const Resources& free);
 
 }  // namespace dorami::exec

@@ -14,9 +14,14 @@
 #include "common/overloaded.hpp"
 #include "common/version.hpp"
 #include "worker/executor/executor.hpp"
+#include "worker/link/prober.hpp"
 #include "worker/link/uplink.hpp"
+#include "worker/link/watchers.hpp"
+#include "worker/tasks/command_runner.hpp"
 #include "worker/tasks/cpu_allowance.hpp"
+#include "worker/tasks/handler_runner.hpp"
 #include "worker/tasks/job_folders.hpp"
+#include "worker/tasks/runners.hpp"
 #include "worker/tasks/scratch.hpp"
 #include "worker/tasks/spool.hpp"
 #include "worker/tasks/task_socket.hpp"
@@ -25,6 +30,8 @@ namespace dorami {
 namespace {
 
 constexpr std::size_t id_bytes = 16;
+/// Steps that may follow each other at once, when each one's actions bring events.
+constexpr int steps_in_a_row = 3;
 
 std::size_t most_calls(std::uint32_t slots) { return 256 + std::size_t{2} * slots; }
 
@@ -37,23 +44,25 @@ struct Foundation {
   const std::optional<tasks::User>& user;
   tasks::Guardian& guardian;
   const tasks::Scratch& scratch;
-  Path cache;
-  Path identity;
+  Path data;
 };
 
 /// Feeds events to the executor, and performs its effects.
 class Worker {
  public:
   explicit Worker(const Foundation& base)
-      : executor_(base.self, base.options.grace),
-        identity_(open_file(base.identity, O_RDONLY)),
+      : executor_(base.self, base.options.grace, [this](const StepSpec& step) { return runners_.shares_folder(step); }),
+        identity_(open_file(identity_file(base.data), O_RDONLY)),
         guardian_(base.guardian),
         spool_(base.scratch.spool()),
-        folders_(loop_, base.scratch.jobs(), {base.cache, base.options.cache_size}, base.user, emitter()),
-        runner_(loop_, guardian_, {base.self.name, base.self.region, base.scratch.socket(), base.scratch.programs()},
-                emitter()),
-        socket_(loop_, base.scratch.socket(), base.user, most_calls(base.self.slots), runner_, emitter()),
-        uplink_(loop_, base.options.join, base.options.token, emitter()) {}
+        folders_(loop_, base.scratch.jobs(), {base.data / "dorami-cache", base.options.cache_size}, base.user,
+                 emitter()),
+        socket_(loop_, base.scratch.socket(), base.user, most_calls(base.self.slots), add_runners(base)),
+        uplink_(loop_, base.options.join, base.options.token, emitter()) {
+    middleware_.add(task_logging());
+    middleware_.add(task_metrics(loop_, base.data / "metrics.prom"));
+    if (!base.options.trace.empty()) middleware_.add(task_trace(base.options.trace, base.self.name));
+  }
 
   void run() {
     loop_.on_signals({SIGTERM, SIGINT}, [this](int /*signal*/) { handle(exec::StopRequested{}); });
@@ -64,16 +73,21 @@ class Worker {
 
  private:
   tasks::Emit emitter() {
-    return [this](exec::Event event) { handle(std::move(event)); };
+    return [this](exec::Event&& event) { handle(std::move(event)); };
   }
 
-  void handle(exec::Event event) {
-    if (const auto* ended = std::get_if<exec::Ended>(&event); ended && ended->exit.ending == Ending::worker_fault) {
-      log::error("{}", ended->exit.error);
-    } else if (const auto* spool = std::get_if<exec::SpoolFailed>(&event)) {
+  /// The kinds of task. Returns the way in for calls to the task socket.
+  tasks::TaskSocket::Relay add_runners(const Foundation& base) {
+    const tasks::Surroundings surroundings{base.self.name, base.self.region, base.scratch.socket(),
+                                           base.scratch.programs()};
+    runners_.add<tasks::HandlerRunner>(loop_, keepers_, surroundings, base.self.slots);
+    auto& commands = runners_.add<tasks::CommandRunner>(keepers_, surroundings);
+    return std::bind_front(&tasks::CommandRunner::relay, &commands);
+  }
+
+  void handle(exec::Event&& event) {
+    if (const auto* spool = std::get_if<exec::SpoolFailed>(&event)) {
       log::error("{}", spool->error);
-    } else if (const auto* folder = std::get_if<exec::FolderFailed>(&event)) {
-      log::error("{}", folder->exit.error);
     } else if (const auto* received = std::get_if<exec::Received>(&event)) {
       if (std::holds_alternative<wire::Welcome>(received->message)) show_joined(F_RDLCK);
     } else if (std::holds_alternative<exec::LinkClosed>(event)) {
@@ -93,38 +107,55 @@ class Worker {
 
   /// After the other events that are ready, so that a task that has ended is not timed out by a late timer.
   void step_soon() {
+    has_news_ = true;
     if (!std::exchange(step_posted_, true)) loop_.post([this] { step(); });
   }
 
   void step() {
+    for (int steps = 0; steps < steps_in_a_row && std::exchange(has_news_, false); ++steps) {
+      executor_.step(net::now(), effects_);
+      uplink_.send(effects_.pongs, effects_.messages);
+      middleware_.announce(effects_.changes);
+      for (exec::Action& action : effects_.actions) perform(action);
+    }
+    runners_.tell(&tasks::Runner::flush);
+    timer_.set(effects_.wake);
     step_posted_ = false;
-    exec::Effects effects = executor_.step(net::now());
-    uplink_.send(effects.pongs, effects.messages);
-    for (exec::Action& action : effects.actions) perform(std::move(action));
-    timer_.set(effects.wake);
+    if (has_news_) step_soon();
   }
 
-  void perform(exec::Action action) {
+  void perform(exec::Action& action) {
     std::visit(Overloaded{
-                   [&](const exec::Start& start) { runner_.start(start, folders_.path(start.folder)); },
-                   [&](exec::Terminate stop) { runner_.stop(stop.fence, SIGTERM); },
-                   [&](exec::Kill stop) { runner_.stop(stop.fence, SIGKILL); },
-                   [&](exec::Answer answer) { socket_.answer(std::move(answer)); },
+                   [&](exec::Start& start) {
+                     const std::string& folder = folders_.path(start.folder);
+                     runners_.start(std::move(start), folder);
+                   },
+                   [&](exec::Recall order) { runners_.tell(&tasks::Runner::recall, order.fence); },
+                   [&](exec::Terminate stop) { runners_.stop(stop.fence, SIGTERM); },
+                   [&](exec::Kill stop) { runners_.stop(stop.fence, SIGKILL); },
+                   [&](exec::Answer& answer) {
+                     runners_.tell(&tasks::Runner::answer, answer);
+                     socket_.answer(std::move(answer));
+                   },
                    [&](const exec::WriteSpool& write) {
                      if (auto failure = spool_.write(write)) handle(std::move(*failure));
                    },
                    [&](const exec::ReadSpool& read) { handle(spool_.read(read)); },
                    [&](const exec::RemoveSpool& remove) { spool_.remove(remove); },
-                   [&](exec::OpenFolder open) { folders_.open(std::move(open)); },
-                   [&](exec::WriteFolder write) { folders_.write(std::move(write)); },
-                   [&](exec::RemoveFolder remove) { folders_.remove(remove.folder); },
+                   [&](exec::OpenFolder& open) { folders_.open(std::move(open)); },
+                   [&](exec::WriteFolder& write) { folders_.write(std::move(write)); },
+                   [&](exec::RemoveFolder remove) {
+                     runners_.tell(&tasks::Runner::leave_folder, remove.folder);
+                     folders_.remove(remove.folder);
+                   },
+                   [&](const exec::Probe& order) { prober_.probe(order.target); },
                    [&](const exec::HangUp& order) { uplink_.hang_up(order.reason); },
                    [&](const exec::Quit& quit) {
                      if (quit.error) throw Error(*quit.error);
                      loop_.stop();
                    },
                },
-               std::move(action));
+               action);
   }
 
   void reap() {
@@ -134,14 +165,19 @@ class Worker {
 
   net::Loop loop_;
   exec::Executor executor_;
+  exec::Effects effects_;
   bool step_posted_ = false;
+  bool has_news_ = false;
   net::Timer timer_{loop_, [this] { step_soon(); }};
   Fd identity_;
   tasks::Guardian& guardian_;
   tasks::Spool spool_;
   tasks::JobFolders folders_;
-  tasks::CommandRunner runner_;
+  tasks::Keepers keepers_{loop_, guardian_};
+  tasks::Runners runners_{keepers_, emitter()};
   tasks::TaskSocket socket_;
+  Prober prober_{loop_, emitter()};
+  MiddlewareStack middleware_;
   Uplink uplink_;
 };
 
@@ -167,7 +203,7 @@ std::string load_identity(const Path& file) {
 }
 
 void check_file_limit(std::uint32_t slots) {
-  const std::uint64_t needed = 64 + slots + most_calls(slots);
+  const std::uint64_t needed = 128 + slots + most_calls(slots) + 4 * tasks::HandlerRunner::most_processes(slots);
   const std::uint64_t allowed = tasks::raise_file_limit();
   if (allowed >= needed) return;
   throw Error(Fault::bad_input, fmt::format("{} slots need {} open files, and the limit is {}: raise `ulimit -n`, or "
@@ -200,7 +236,7 @@ int run_worker(const WorkerOptions& options) {
   const tasks::Scratch scratch(data, user);
   tasks::Guardian guardian(user);
   check_file_limit(self.slots);
-  Worker worker({options, self, user, guardian, scratch, data / "dorami-cache", identity_file(data)});
+  Worker worker({options, self, user, guardian, scratch, data});
   log::info("worker {} has {} slots in region {}", self.name, self.slots, self.region);
   worker.run();
   log::info("drained");

@@ -13,20 +13,42 @@
 namespace dorami::tasks {
 namespace {
 
-/// One byte, with room for one descriptor beside it.
+/// Bytes, with room for three descriptors beside them.
 struct Envelope {
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  Envelope(const char* bytes, std::size_t size) : data{const_cast<char*>(bytes), size} {}
+
+  void enclose(std::span<const int> descriptors) {
+    header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
+    if (descriptors.empty()) return;
+    cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
+  }
+
+  [[nodiscard]] std::vector<Fd> enclosed() const {
+    const cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    if (rights == nullptr) return {};
+    std::vector<int> numbers((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    std::memcpy(numbers.data(), CMSG_DATA(rights), numbers.size() * sizeof(int));
+    return std::vector<Fd>(numbers.begin(), numbers.end());
+  }
+
+  iovec data;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(3 * sizeof(int))> control{};
   msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
 }  // namespace
 
-bool send_all(int socket, std::string_view bytes) {
+bool send_all(int socket, std::string_view bytes, std::span<const int> descriptors) {
   while (!bytes.empty()) {
-    const ssize_t sent = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    Envelope envelope(bytes.data(), bytes.size());
+    envelope.enclose(descriptors);
+    const ssize_t sent = sendmsg(socket, &envelope.header, MSG_NOSIGNAL);
     if (sent >= 0) {
+      descriptors = {};
       bytes.remove_prefix(static_cast<std::size_t>(sent));
     } else if (errno == EAGAIN) {
       pollfd room{socket, POLLOUT, 0};
@@ -41,8 +63,10 @@ bool send_all(int socket, std::string_view bytes) {
 bool Inbox::fill(int socket) {
   bytes_.erase(0, std::exchange(taken_, 0));
   std::array<char, 2 * limits::piece> buffer;
-  const ssize_t got = recv(socket, buffer.data(), buffer.size(), 0);
+  Envelope envelope(buffer.data(), buffer.size());
+  const ssize_t got = recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC);
   if (got <= 0) return got < 0 && (errno == EAGAIN || errno == EINTR);
+  if (std::vector<Fd> enclosed = envelope.enclosed(); !enclosed.empty()) descriptors_ = std::move(enclosed);
   bytes_.append(buffer.data(), static_cast<std::size_t>(got));
   return true;
 }
@@ -63,23 +87,14 @@ std::pair<Fd, Fd> socket_pair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-bool send_descriptor(int socket, int fd) {
-  Envelope envelope;
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(sizeof fd);
-  std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-  return sendmsg(socket, &envelope.header, MSG_NOSIGNAL) == 1;
-}
+bool send_descriptor(int socket, int fd) { return send_all(socket, "+", std::array{fd}); }
 
 Fd receive_descriptor(int socket) {
-  Envelope envelope;
+  char byte = 0;
+  Envelope envelope(&byte, 1);
   if (recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC) != 1) return {};
-  const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-  int fd = -1;
-  if (rights != nullptr) std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
-  return Fd(fd);
+  std::vector<Fd> enclosed = envelope.enclosed();
+  return enclosed.empty() ? Fd() : std::move(enclosed.front());
 }
 
 SocketAddress::SocketAddress(const Path& path) : folder_(open_file(path.parent_path(), O_PATH | O_DIRECTORY)) {

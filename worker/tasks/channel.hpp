@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/files.hpp"
 #include "serialization/codec.hpp"
@@ -25,14 +27,14 @@ void append_message(std::string& out, const Message& message) {
   std::memcpy(out.data() + start, &size, sizeof size);
 }
 
-/// Waits for room if it must. False if the peer has gone.
-bool send_all(int socket, std::string_view bytes);
+/// Waits for room if it must. Up to three descriptors go with the first byte. False if the peer has gone.
+bool send_all(int socket, std::string_view bytes, std::span<const int> descriptors = {});
 
 template <class Message>
-bool send_message(int socket, const Message& message) {
+bool send_message(int socket, const Message& message, std::span<const int> descriptors = {}) {
   std::string bytes;
   append_message(bytes, message);
-  return send_all(socket, bytes);
+  return send_all(socket, bytes, descriptors);
 }
 
 class Inbox {
@@ -41,6 +43,9 @@ class Inbox {
   bool fill(int socket);
   /// The bytes that it holds of messages not yet taken.
   [[nodiscard]] std::size_t size() const { return bytes_.size() - taken_; }
+
+  /// Those that came with the latest read that had any.
+  std::vector<Fd> take_descriptors() { return std::exchange(descriptors_, {}); }
 
   /// Empty until a whole message is there. Throws Error for one that is malformed.
   template <class Message>
@@ -54,6 +59,7 @@ class Inbox {
 
   std::string bytes_;
   std::size_t taken_ = 0;
+  std::vector<Fd> descriptors_;
 };
 
 /// Two connected stream sockets.

@@ -1,67 +1,44 @@
 #pragma once
 #include <deque>
-#include <list>
-#include <optional>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
-#include "common/net/loop.hpp"
-#include "worker/tasks/channel.hpp"
-#include "worker/tasks/emit.hpp"
-#include "worker/tasks/guardian.hpp"
-#include "worker/tasks/messages.hpp"
+#include "worker/tasks/keepers.hpp"
+#include "worker/tasks/runner.hpp"
+#include "worker/tasks/surroundings.hpp"
 
 namespace dorami::tasks {
 
-/// What every task is told about its worker.
-struct Surroundings {
-  std::string worker;
-  std::string region;
-  Path socket;
-  /// A folder that goes first on the PATH.
-  Path programs;
-};
-
-/// Runs attempts as commands, each under a keeper. It makes keepers as it needs them, and uses them again.
-class CommandRunner {
+/// Runs each attempt as a process of its own, under a keeper.
+class CommandRunner : public Runner {
  public:
-  CommandRunner(net::Loop& loop, Guardian& guardian, Surroundings surroundings, Emit emit);
+  CommandRunner(Keepers& keepers, Surroundings surroundings, Emit emit)
+      : keepers_(keepers), surroundings_(std::move(surroundings)), emit_(std::move(emit)) {}
 
-  /// Emits the attempt's Wrote events and its Ended, which may come inside this call.
-  void start(const exec::Start& start, const std::string& folder);
-  /// SIGTERM or SIGKILL, to all of its processes.
-  void stop(Fence fence, int signal);
-  /// Whether the attempt runs, and this is its secret.
-  [[nodiscard]] bool vouches_for(Fence fence, std::string_view secret) const;
-  /// Emits `event` once all the output that the attempt has written so far is emitted.
-  void emit_after_output(Fence fence, exec::Event event);
+  [[nodiscard]] bool takes(const StepSpec& /*step*/) const override { return true; }
+  void start(exec::Start&& start, const std::string& folder) override;
+  /// The signal goes to all of its processes.
+  void stop(Fence fence, int signal) override;
+
+  /// Emits what a task has asked through its socket; a checkpoint only after all the output that it has written so far.
+  /// False unless the attempt runs and this is its secret.
+  bool relay(Fence fence, std::string_view secret, exec::Event request);
 
  private:
-  struct Keeper {
-    Fd socket;
-    std::optional<net::ReadWatch> watch;
-    Inbox inbox;
-    std::optional<Fence> fence;
+  struct Command {
+    Keepers::Hire keeper;
     std::string secret;
     /// One for each Flush that is not answered.
     std::deque<exec::Event> after_flush;
   };
-  using Keepers = std::list<Keeper>;
 
-  [[nodiscard]] Run order_for(const exec::Start& start, const std::string& folder) const;
-  Keepers::iterator idle_keeper();
-  void read(Keepers::iterator keeper);
-  void end(Keeper& keeper, Done done);
+  void flushed(Fence fence);
+  void end(Fence fence, Done done);
 
-  net::Loop& loop_;
-  Guardian& guardian_;
+  Keepers& keepers_;
   Surroundings surroundings_;
-  std::string search_path_;
   Emit emit_;
-  Keepers keepers_;
-  std::vector<Keepers::iterator> idle_;
-  std::unordered_map<Fence, Keeper*> busy_;
+  std::unordered_map<Fence, Command> running_;
 };
 
 }  // namespace dorami::tasks

@@ -14,7 +14,9 @@
 #include "common/net/loop.hpp"
 #include "worker/tasks/channel.hpp"
 #include "worker/tasks/descendants.hpp"
+#include "worker/tasks/gathering.hpp"
 #include "worker/tasks/launcher.hpp"
+#include "worker/tasks/pipes.hpp"
 
 namespace dorami::tasks {
 namespace {
@@ -25,10 +27,9 @@ constexpr Duration linger = 250ms;
 
 struct Pipe {
   explicit Pipe(Stream carries) : stream(carries) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw system_error("can't make a pipe");
-    read_end = Fd(ends[0]);
-    write_end = Fd(ends[1]);
+    PipeEnds ends;
+    read_end = std::move(ends.read);
+    write_end = std::move(ends.write);
     fcntl(read_end.get(), F_SETFL, O_NONBLOCK);
   }
 
@@ -58,7 +59,7 @@ class Watch {
   Watch(Line& line, const ChildSignal& child_signal) : line_(line), child_signal_(child_signal) {}
 
   Done run(Launcher& launcher, Run& order) {
-    const auto launched = launcher.launch(order, pipes_[0].write_end.get(), pipes_[1].write_end.get());
+    const auto launched = launch(launcher, order);
     if (const Done* failure = std::get_if<Done>(&launched)) return *failure;
     leader_ = std::get<pid_t>(launched);
     for (obey(); !over(); obey()) wait();
@@ -71,6 +72,15 @@ class Watch {
   }
 
  private:
+  std::variant<pid_t, Done> launch(Launcher& launcher, Run& order) {
+    if (!order.attached) {
+      return launcher.launch(order, std::array{STDIN_FILENO, pipes_[0].write_end.get(), pipes_[1].write_end.get()});
+    }
+    const std::vector<Fd> streams = line_.inbox.take_descriptors();
+    if (streams.size() != 3) return Done{Ending::worker_fault, cannot_run, "the worker has too many open files"};
+    return launcher.launch(order, std::array{streams[0].get(), streams[1].get(), streams[2].get()});
+  }
+
   [[nodiscard]] bool over() const {
     if (must_kill_ || !children_left_) return true;
     // After a SIGTERM the others keep their grace period, even if a shell above them has died at once.
@@ -165,10 +175,19 @@ class Watch {
   bool must_kill_ = false;
 };
 
+void gather(Line& line, const Gather& order) {
+  line.queue(gather_files(order, [&](std::string bytes) {
+    line.queue(Output{Stream::files, std::move(bytes)});
+    if (line.outgoing.size() >= limits::piece) line.send();
+  }));
+  line.send();
+}
+
 std::optional<Run> next_run(Line& line) {
   do {
     while (auto order = line.inbox.next<ToKeeper>()) {
       if (auto* run = std::get_if<Run>(&*order)) return std::move(*run);
+      if (const auto* files = std::get_if<Gather>(&*order)) gather(line, *files);
     }
   } while (line.inbox.fill(line.socket.get()));
   return std::nullopt;
@@ -194,6 +213,8 @@ void run_keeper(Fd socket) {
   const ChildSignal child_signal;
   Launcher launcher;
   Line line{std::move(socket)};
+  line.queue(Awake{});
+  line.send();
   for (;;) {
     Watch watch(line, child_signal);
     std::optional<Run> order = next_run(line);

@@ -56,7 +56,7 @@ Done spawn_failure(const std::string& program, int error) {
 
 }  // namespace
 
-Launcher::Launcher() {
+Launcher::Launcher(Group group) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (!text.starts_with("DORAMI_")) inherited_.push_back({std::string(text.substr(0, text.find('='))), *entry});
@@ -68,12 +68,13 @@ Launcher::Launcher() {
   // sigfillset leaves out glibc's own two signals, which posix_spawn would then hand on as ignored.
   std::memset(&signals, 0xff, sizeof signals);
   posix_spawnattr_setsigdefault(&attributes_, &signals);
-  posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(
+      &attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (group == Group::own ? POSIX_SPAWN_SETPGROUP : 0));
 }
 
 Launcher::~Launcher() { posix_spawnattr_destroy(&attributes_); }
 
-std::variant<pid_t, Done> Launcher::launch(Run& run, int output, int log) {
+std::variant<pid_t, Done> Launcher::launch(Run& run, std::span<const int> descriptors) {
   const auto has_nul = [](const std::string& word) { return word.find('\0') != std::string::npos; };
   if (run.arguments.empty() || std::ranges::any_of(run.arguments, has_nul)) {
     return Done{Ending::not_started, cannot_run, "the command is empty, or has a NUL byte in an argument"};
@@ -103,8 +104,10 @@ std::variant<pid_t, Done> Launcher::launch(Run& run, int output, int log) {
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  int error = posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-  if (error == 0) error = posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO);
+  int error = 0;
+  for (int target = 0; const int source : descriptors) {
+    if (error == 0) error = posix_spawn_file_actions_adddup2(&files, source, target++);
+  }
   pid_t pid = 0;
   if (error == 0)
     error = posix_spawn(&pid, program->c_str(), &files, &attributes_, arguments.data(), environment.data());

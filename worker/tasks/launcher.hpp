@@ -1,6 +1,7 @@
 #pragma once
 #include <spawn.h>
 
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,17 +10,19 @@
 
 namespace dorami::tasks {
 
-/// Starts commands, each in its own process group and with default signals. They inherit this process's standard input
-/// and its environment, less Dorami's own settings. It changes the working folder, so it is for a keeper alone.
+/// Starts commands, with default signals. They inherit this process's environment, less Dorami's own settings. It
+/// changes the working folder, so it is not for the worker itself.
 class Launcher {
  public:
-  Launcher();
+  enum class Group : std::uint8_t { own, ours };
+
+  explicit Launcher(Group group = Group::own);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();
 
-  /// The new process, or why there is none.
-  std::variant<pid_t, Done> launch(Run& run, int output, int log);
+  /// The new process, or why there is none. It gets `descriptors` under the numbers from 0 on.
+  std::variant<pid_t, Done> launch(Run& run, std::span<const int> descriptors);
 
  private:
   struct Variable {

@@ -1,12 +1,12 @@
 #pragma once
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "common/error.hpp"
-#include "common/spec.hpp"
-#include "common/states.hpp"
+#include "serialization/wire.hpp"
 
 /// What a worker says to its keepers and its tasks, and they to it.
 namespace dorami::tasks {
@@ -20,8 +20,27 @@ struct Run {
   std::string cwd;
   /// Set on top of what the keeper inherited. It holds PATH.
   StringMap environment;
+  /// Its standard input, output and error come with this message, and the keeper relays nothing.
+  bool attached = false;
 };
-DORAMI_FIELDS(Run, arguments, folder, cwd, environment)
+DORAMI_FIELDS(Run, arguments, folder, cwd, environment, attached)
+
+struct Glob {
+  std::string pattern;
+  /// It differs from task to task.
+  bool is_tasks_own = false;
+};
+DORAMI_FIELDS(Glob, pattern, is_tasks_own)
+
+/// Only for a keeper that is idle. Answered by Output of the `files` stream, and Done.
+struct Gather {
+  std::string folder;
+  std::vector<Glob> globs;
+  std::uint64_t most_bytes = 0;
+  /// A glob that is not the task's own passes over files that have not changed since.
+  std::int64_t since_ns = 0;
+};
+DORAMI_FIELDS(Gather, folder, globs, most_bytes, since_ns)
 
 struct Stop {
   /// SIGTERM or SIGKILL.
@@ -33,7 +52,11 @@ DORAMI_FIELDS(Stop, signal)
 struct Flush {};
 BOOST_DESCRIBE_STRUCT(Flush, (), ())
 
-using ToKeeper = std::variant<Run, Stop, Flush>;
+using ToKeeper = std::variant<Run, Stop, Flush, Gather>;
+
+/// A keeper's first message.
+struct Awake {};
+BOOST_DESCRIBE_STRUCT(Awake, (), ())
 
 struct Output {
   Stream stream = Stream::output;
@@ -56,14 +79,14 @@ struct Done {
 };
 DORAMI_FIELDS(Done, ending, code, error)
 
-using FromKeeper = std::variant<Output, Flushed, Done>;
+using FromKeeper = std::variant<Output, Flushed, Done, Awake>;
 
 inline constexpr const char* socket_variable = "DORAMI_TASK_SOCKET";
 inline constexpr const char* secret_variable = "DORAMI_TASK_SECRET";
 inline constexpr const char* fence_variable = "DORAMI_FENCE";
 
-enum class Verb : std::uint8_t { save, load, progress };
-BOOST_DESCRIBE_ENUM(Verb, save, load, progress)
+enum class Verb : std::uint8_t { save, load, progress, spawn, input, retry_after };
+BOOST_DESCRIBE_ENUM(Verb, save, load, progress, spawn, input, retry_after)
 
 /// A connection to the task socket carries one Call and its Reply. The worker never waits for a caller to read, so
 /// after each read that leaves the Reply incomplete, the caller sends a byte to ask for more.
@@ -74,15 +97,24 @@ struct Call {
   std::string bytes;
   std::uint64_t done = 0;
   std::uint64_t total = 0;
+  std::string step;
+  /// Plain text.
+  std::vector<std::string> inputs;
+  wire::OutputCursor from;
+  Duration wait{};
 };
-DORAMI_FIELDS(Call, verb, fence, secret, bytes, done, total)
+DORAMI_FIELDS(Call, verb, fence, secret, bytes, done, total, step, inputs, from, wait)
+
+/// A Call has one checkpoint, or one input and a piece's worth of others.
+inline constexpr std::uint64_t largest_call = std::max(limits::checkpoint, limits::input) + 2 * limits::piece;
 
 struct Reply {
   /// Empty for a success.
   std::string error;
   Fault fault = Fault::internal;
   std::string bytes;
+  std::optional<wire::OutputCursor> next;
 };
-DORAMI_FIELDS(Reply, error, fault, bytes)
+DORAMI_FIELDS(Reply, error, fault, bytes, next)
 
 }  // namespace dorami::tasks

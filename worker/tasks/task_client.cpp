@@ -18,8 +18,12 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-std::string ask(Call call) {
+Reply ask(Call call) {
   if (!inside_task()) throw Error(Fault::bad_input, "this works only inside a task that a Dorami worker runs");
+  if (variable(fence_variable).empty()) {
+    throw Error(Fault::bad_input, "a handler serves many tasks, so it must say this in a line of its protocol");
+  }
+  call.step.resize(std::min<std::size_t>(call.step.size(), limits::name + 1));
   call.fence = Fence{parse_integer<std::uint64_t>(variable(fence_variable)).value_or(0)};
   call.secret = variable(secret_variable);
   const SocketAddress address(variable(socket_variable));
@@ -32,7 +36,7 @@ std::string ask(Call call) {
   for (Inbox inbox; inbox.fill(worker.get()); send_all(worker.get(), "+")) {
     if (auto reply = inbox.next<Reply>()) {
       if (!reply->error.empty()) throw Error(reply->fault, reply->error);
-      return std::move(reply->bytes);
+      return std::move(*reply);
     }
   }
   throw Error(Fault::unavailable, "this task's worker has gone");
@@ -47,10 +51,31 @@ void save_checkpoint(std::string_view bytes) {
   ask({.verb = Verb::save, .bytes = std::string(bytes.substr(0, limits::checkpoint + 1))});
 }
 
-std::string load_checkpoint() { return ask({.verb = Verb::load}); }
+std::string load_checkpoint() { return ask({.verb = Verb::load}).bytes; }
 
 void report_progress(std::uint64_t done, std::uint64_t total) {
   ask({.verb = Verb::progress, .done = done, .total = total});
 }
+
+void spawn(std::string_view step, const std::vector<std::string>& texts) {
+  auto text = texts.begin();
+  do {
+    Call call{.verb = Verb::spawn, .step = std::string(step)};
+    for (std::uint64_t size = 0; text != texts.end() && size < limits::piece; ++text) {
+      size += call.inputs.emplace_back(*text, 0, limits::input + 1).size() + sizeof(std::uint64_t);
+    }
+    ask(std::move(call));
+  } while (text != texts.end());
+}
+
+void read_outputs(std::string_view step, const std::function<void(std::string_view)>& take) {
+  for (std::optional<wire::OutputCursor> from(std::in_place); from;) {
+    const Reply reply = ask({.verb = Verb::input, .step = std::string(step), .from = *from});
+    if (!reply.bytes.empty()) take(reply.bytes);
+    from = reply.next;
+  }
+}
+
+void retry_after(Duration wait) { ask({.verb = Verb::retry_after, .wait = wait}); }
 
 }  // namespace dorami::in_task

@@ -4,16 +4,38 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "common/inputs.hpp"
 #include "common/log.hpp"
 
 namespace dorami::tasks {
+namespace {
+
+exec::Event request_of(exec::CallId id, Call& call) {
+  switch (call.verb) {
+    case Verb::save:
+      return exec::SaveCheckpoint{id, call.fence, std::move(call.bytes)};
+    case Verb::progress:
+      return exec::ReportProgress{id, {call.fence, call.done, call.total}};
+    case Verb::spawn:
+      for (std::string& input : call.inputs) input = tag_text(input);
+      return exec::Spawned{id, call.fence, std::move(call.step), std::move(call.inputs)};
+    case Verb::input:
+      return exec::ReadOutputs{id, call.fence, std::move(call.step), call.from};
+    case Verb::retry_after:
+      return exec::RetryAfter{id, call.fence, call.wait};
+    case Verb::load:
+      break;
+  }
+  return exec::LoadCheckpoint{id, call.fence};
+}
+
+}  // namespace
 
 TaskSocket::TaskSocket(net::Loop& loop, const Path& path, const std::optional<User>& user, std::size_t most_calls,
-                       CommandRunner& runner, Emit emit)
+                       Relay relay)
     : loop_(loop),
       most_calls_(most_calls),
-      runner_(runner),
-      emit_(std::move(emit)),
+      relay_(std::move(relay)),
       listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   const SocketAddress address(path);
   if (!listener_ || bind(listener_.get(), address.get(), SocketAddress::size) != 0 || chmod(path.c_str(), 0600) != 0 ||
@@ -28,7 +50,7 @@ void TaskSocket::answer(exec::Answer answer) {
   const auto caller = callers_.find(answer.call);
   if (caller == callers_.end()) return;
   append_message(caller->second.unsent, answer.error ? Reply{answer.error->what(), answer.error->fault()}
-                                                     : Reply{.bytes = std::move(answer.bytes)});
+                                                     : Reply{.bytes = std::move(answer.bytes), .next = answer.next});
   send_some(caller->second);
 }
 
@@ -48,7 +70,7 @@ void TaskSocket::accept_caller() {
 
 void TaskSocket::read(exec::CallId id) {
   Caller& caller = callers_.at(id);
-  if (!caller.inbox.fill(caller.socket.get()) || caller.inbox.size() > limits::checkpoint + KiB) {
+  if (!caller.inbox.fill(caller.socket.get()) || caller.inbox.size() > largest_call) {
     callers_.erase(id);
     return;
   }
@@ -69,16 +91,8 @@ void TaskSocket::read(exec::CallId id) {
 }
 
 void TaskSocket::dispatch(exec::CallId id, Call call) {
-  if (!runner_.vouches_for(call.fence, call.secret)) {
-    return answer({id, Error(Fault::conflict, "this attempt is not running on its worker any more")});
-  }
-  switch (call.verb) {
-    case Verb::save:
-      return runner_.emit_after_output(call.fence, exec::SaveCheckpoint{id, call.fence, std::move(call.bytes)});
-    case Verb::load:
-      return emit_(exec::LoadCheckpoint{id, call.fence});
-    case Verb::progress:
-      return emit_(exec::ReportProgress{id, {call.fence, call.done, call.total}});
+  if (!relay_(call.fence, call.secret, request_of(id, call))) {
+    answer({id, Error(Fault::conflict, "this attempt is not running on its worker any more")});
   }
 }
 

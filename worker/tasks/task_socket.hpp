@@ -1,10 +1,15 @@
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 
-#include "worker/tasks/command_runner.hpp"
+#include "common/net/loop.hpp"
+#include "worker/executor/events.hpp"
+#include "worker/tasks/channel.hpp"
+#include "worker/tasks/messages.hpp"
+#include "worker/tasks/user.hpp"
 
 namespace dorami::tasks {
 
@@ -12,9 +17,11 @@ namespace dorami::tasks {
 /// counts only with its attempt's secret.
 class TaskSocket {
  public:
+  /// Takes a request, unless the secret is not its attempt's. It must not answer inside the call.
+  using Relay = std::function<bool(Fence fence, std::string_view secret, exec::Event request)>;
+
   /// With more than `most_calls` open at once, a further one is refused. Throws Error.
-  TaskSocket(net::Loop& loop, const Path& path, const std::optional<User>& user, std::size_t most_calls,
-             CommandRunner& runner, Emit emit);
+  TaskSocket(net::Loop& loop, const Path& path, const std::optional<User>& user, std::size_t most_calls, Relay relay);
 
   /// Harmless if the caller has gone.
   void answer(exec::Answer answer);
@@ -35,8 +42,7 @@ class TaskSocket {
 
   net::Loop& loop_;
   std::size_t most_calls_;
-  CommandRunner& runner_;
-  Emit emit_;
+  Relay relay_;
   Fd listener_;
   std::optional<net::ReadWatch> watch_;
   std::map<exec::CallId, Caller> callers_;

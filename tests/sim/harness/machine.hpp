@@ -21,6 +21,9 @@ class Machine {
   void perform(const exec::Terminate& order);
   void perform(const exec::Kill& order);
   void perform(const exec::Answer& answer);
+  /// No slot here takes tasks ahead.
+  void perform(const exec::Recall& /*order*/) {}
+  void perform(const exec::Probe& probe);
   /// The worker has died, and its tasks with it.
   void halt();
 

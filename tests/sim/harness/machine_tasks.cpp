@@ -104,6 +104,10 @@ void Machine::perform(const exec::Kill& order) {
   later(order.fence, 1ms, [this](Running& task) { exit(task.fence, {Ending::signalled, 137}); });
 }
 
+void Machine::perform(const exec::Probe& probe) {
+  host_.after(1ms, [this, probe] { tell_(wire::Probed{probe.target, 1ms}); });
+}
+
 void Machine::exit(Fence fence, const exec::Exit& how) {
   if (world_.tracing) world_.trace(plan_.self.name, show(fence) + " exits with " + std::to_string(how.code));
   tasks_.erase(fence);

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "tests/unit/worker/fixtures.hpp"
+#include "worker/tasks/command_runner.hpp"
 #include "worker/tasks/task_client.hpp"
 #include "worker/tasks/task_socket.hpp"
 
@@ -24,14 +25,15 @@ class Commands {
   explicit Commands(const std::optional<User>& user = {})
       : scratch(long_folder(temp.path), user),
         guardian(user),
-        runner(loop, guardian, {"w1", "eu", scratch.socket(), scratch.programs()}, emitter()),
-        socket(loop, scratch.socket(), user, 8, runner, emitter()) {}
+        keepers(loop, guardian),
+        runner(keepers, {"w1", "eu", scratch.socket(), scratch.programs()}, emitter()),
+        socket(loop, scratch.socket(), user, 8, std::bind_front(&CommandRunner::relay, &runner)) {}
 
   Fence start(StepSpec step) {
     const Fence fence{records.size() + 1};
     records[fence];
     step.name = "main";
-    runner.start({fence, {JobId{35}, 0, 7}, 2, std::make_shared<StepSpec>(std::move(step))}, scratch.jobs());
+    runner.start({fence, {JobId{35}}, 2, std::make_shared<StepSpec>(std::move(step))}, scratch.jobs());
     return fence;
   }
   Fence shell(const std::string& script) { return start({.run = {"sh", "-c", script}}); }
@@ -49,6 +51,7 @@ class Commands {
   Scratch scratch;
   Guardian guardian;
   net::Loop loop;
+  Keepers keepers;
   CommandRunner runner;
   TaskSocket socket;
   std::map<Fence, Record> records;
@@ -96,7 +99,7 @@ TEST_CASE("a task gets its own variables, group and signals, and nothing of the 
   const std::string script =
       "echo $DORAMI_JOB $DORAMI_STEP $DORAMI_TASK $DORAMI_ATTEMPT $DORAMI_FENCE $DORAMI_WORKER $DORAMI_REGION "
       "$INHERITED $OWN [$DORAMI_TOKEN]";
-  CHECK(commands.run({.run = {"sh", "-c", script}, .env = {{"OWN", "1"}}}).output == "z main 7 2 1 w1 eu yes 1 []\n");
+  CHECK(commands.run({.run = {"sh", "-c", script}, .env = {{"OWN", "1"}}}).output == "z main 0 2 1 w1 eu yes 1 []\n");
   CHECK(commands.run({.run = {"grep", "-cE", "^Sig(Blk|Ign):.0+$", "/proc/self/status"}}).output == "2\n");
   CHECK(commands.run({.run = {"ls", "/proc/self/fd"}}).output == "0\n1\n2\n3\n");
   CHECK(commands.finish(commands.shell("test $(cut -d' ' -f5 /proc/$$/stat) = $$")).exit->code == 0);
@@ -154,7 +157,7 @@ TEST_CASE("a keeper that is killed takes its own attempt along, and no other") {
   const Fence fence = commands.shell("echo $PPID $(" + leave_stray + "); sleep 600");
   const std::string pids = commands.first_line(fence);
   kill(std::stoi(pids), SIGKILL);
-  CHECK(commands.finish(fence).exit->ending == Ending::worker_fault);
+  CHECK(commands.finish(fence).exit->ending == Ending::lost);
   CHECK_FALSE(alive(std::stoi(pids.substr(pids.find(' ')))));
   CHECK(alive(survivor));
   CHECK(commands.run({.run = {"true"}}).exit->code == 0);

@@ -130,7 +130,7 @@ TEST_CASE("a checkpoint follows exactly the output before it, and its call waits
 
 TEST_CASE("load gives the last checkpoint that was saved, which may be empty") {
   Story worker(1);
-  const auto load = [&] { return worker.tell(LoadCheckpoint{{}, Fence{1}}).did<Answer>().at(0).bytes; };
+  const auto load = [&] { return worker.tell(LoadCheckpoint{CallId{1}, Fence{1}}).did<Answer>().at(0).bytes; };
   worker.job(1).hear(wire::Assign{.first = {JobId{1}}, .fence = Fence{1}, .checkpoint = "earlier"});
   CHECK(worker.save(1, std::string(limits::checkpoint + 1, 'x')).did<Answer>().at(0).error->fault() ==
         Fault::too_large);

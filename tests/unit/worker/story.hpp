@@ -48,7 +48,7 @@ class Story {
     return tell(Wrote{Fence{fence}, stream, std::move(bytes)});
   }
   Story& save(std::uint64_t fence, std::string bytes) {
-    return tell(SaveCheckpoint{{}, Fence{fence}, std::move(bytes)});
+    return tell(SaveCheckpoint{CallId{1}, Fence{fence}, std::move(bytes)});
   }
   Story& exit(std::uint64_t fence, std::int32_t code = 0) { return tell(Ended{Fence{fence}, {Ending::exited, code}}); }
   Story& ack() { return hear(wire::Ack{last_mark_}); }
