@@ -182,7 +182,8 @@ void Engine::start_commit() {
   core::Commit commit = core_->take_commit();
   current_ = std::exchange(next_, {});
   std::ranges::move(commit.batch, std::back_inserter(current_->batch));
-  if (current_->batch.empty()) return end_commit(commit.jobs);
+  // A paused machine's clock may have stood still, so only a shared store itself can say that an answer is ours to give.
+  if (current_->batch.empty() && (current_->outcomes.empty() || !store_.is_shared())) return end_commit(commit.jobs);
   storage_.run([this, batch = std::move(current_->batch)] { store_.commit(batch); },
                [this, jobs = std::move(commit.jobs), began = net::now(),
                 generation = generation_](const std::optional<Error>& error) {
@@ -228,8 +229,9 @@ void Engine::fail(const Error& error) {
     for (const Outcome& outcome : round.outcomes) outcome(failure_);
   }
   events_.stopped(*failure_);
+  const bool may_hurry = store_.is_shared() && std::exchange(failed_at_, net::now()) + 2 * probe_interval < net::now();
+  const Duration wait = may_hurry ? standby_interval : probe_interval;
   // The first time that the disk is full, the store's reserve makes room at once.
-  const Duration wait = store_.is_shared() ? standby_interval : probe_interval;
   probe_.set(net::now() + (settings_.disk_full && !was_full ? Duration{} : wait));
 }
 

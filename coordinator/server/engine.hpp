@@ -90,6 +90,7 @@ class Engine {
   std::unique_ptr<core::Core> core_;
   /// Why there is no core.
   std::optional<Error> failure_;
+  TimePoint failed_at_;
   bool room_is_back_ = false;
   /// The store answers, and another coordinator leads.
   bool is_standby_ = false;

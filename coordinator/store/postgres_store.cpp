@@ -52,7 +52,9 @@ class PostgresStore final : public Store, Reader {
 
   [[nodiscard]] TimePoint leads_until() const override {
     const std::lock_guard lock(mutex_);
-    return term_ ? term_->ends_at() : TimePoint{};
+    if (!term_) return {};
+    term_->note_use();
+    return term_->ends_at();
   }
 
   [[nodiscard]] bool is_shared() const override { return true; }
@@ -131,6 +133,7 @@ class PostgresStore final : public Store, Reader {
   [[nodiscard]] std::shared_ptr<Term> term() const {
     const std::lock_guard lock(mutex_);
     if (!term_) throw not_the_leader();
+    term_->note_use();
     return term_;
   }
 

@@ -10,6 +10,8 @@ constexpr Duration renewal_interval = 400ms;
 /// The rest of the lease is for clocks that run at different speeds, and for messages that are on their way.
 constexpr Duration usable_time = lease_time - 250ms;
 constexpr int renewals_per_sizing = 25;
+/// A process whose event loop is stuck must not keep the lease for ever.
+constexpr Duration longest_disuse = 15s;
 
 constexpr Duration commit_silence = 60s;
 /// The event loop waits for reads. Workers bear three seconds of silence.
@@ -24,6 +26,7 @@ Term::Term(Connections connections, Lease lease, TimePoint asked_at)
     : connections_(std::move(connections)),
       lease_(std::move(lease)),
       ends_at_(asked_at + usable_time),
+      used_at_(asked_at),
       cache_(cache_size) {
   const auto deadline = [this] { return ends_at(); };
   connections_.lease->limit(lease_time, [this] { return ends_at_.load(); });
@@ -54,6 +57,9 @@ void Term::keep_lease() {
       const TimePoint asked_at = now();
       lock.unlock();
       within_term([&] {
+        if (asked_at > used_at_.load() + longest_disuse) {
+          throw Error(Fault::unavailable, "this process has been stuck for " + format_duration(longest_disuse));
+        }
         if (!renew_lease(*connections_.lease, lease_)) throw not_the_leader();
         ends_at_ = asked_at + usable_time;
         if (round % renewals_per_sizing == 0) size_ = read_size(*connections_.lease);

@@ -25,6 +25,8 @@ class Term {
   ~Term();
 
   [[nodiscard]] TimePoint ends_at() const;
+  /// The lease is renewed only for as long as this is called now and then.
+  void note_use() { used_at_ = now(); }
   [[nodiscard]] std::uint64_t size_on_disk() const { return size_; }
   /// Lets a standby take over at once.
   void resign();
@@ -45,6 +47,7 @@ class Term {
   Connections connections_;
   Lease lease_;
   std::atomic<TimePoint> ends_at_;
+  std::atomic<TimePoint> used_at_;
   std::atomic<bool> has_failed_ = false;
   std::atomic<std::uint64_t> size_ = 0;
 

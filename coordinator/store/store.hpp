@@ -50,7 +50,8 @@ class Store {
     commit({});
     return true;
   }
-  /// From any thread. No other process leads before this time. It moves on for as long as all is well.
+  /// From any thread. No other process leads before this time. It moves on for as long as all is well and the store is
+  /// in use, for which asking this is enough.
   [[nodiscard]] virtual TimePoint leads_until() const { return never; }
   /// Whether other processes may lead. A store that is not shared can be used with no `take_lead`.
   [[nodiscard]] virtual bool is_shared() const { return false; }
