@@ -13,9 +13,10 @@ constexpr Duration probe_interval = 1s;
 
 core::Moment moment() { return {net::now(), net::wall_now()}; }
 
-Error disk_is_full() {
+Error disk_is_full(const Store& store) {
   return {Fault::full,
-          "the coordinator's disk is full: free some space there, or remove finished jobs with `dorami rm`"};
+          fmt::format("the {}'s disk is full: free some space there, or remove finished jobs with `dorami rm`",
+                      store.is_shared() ? "database" : "coordinator")};
 }
 
 Error standing_by() { return {Fault::unavailable, "this coordinator is a standby: give the URLs of all coordinators"}; }
@@ -45,7 +46,9 @@ bool Engine::leads() const { return !store_.is_shared() || (core_ && net::now() 
 
 void Engine::require_lead() const {
   if (leads()) return;
-  throw is_standby_ ? standing_by() : Error(Fault::unavailable, "this coordinator has lost its database or its lease");
+  if (is_standby_) throw standing_by();
+  if (settings_.disk_full) throw Error(Fault::unavailable, "the database's disk is full");
+  throw Error(Fault::unavailable, "this coordinator has lost its database or its lease");
 }
 
 bool Engine::attempt(const std::function<void()>& work) {
@@ -75,7 +78,7 @@ void Engine::start_core() {
   if (!attempt(events_.started)) return;
   watch_lease();
   if (settings_.disk_full) {
-    log::error("{}", disk_is_full().what());
+    log::error("{}", disk_is_full(store_).what());
     probe_.set(net::now() + probe_interval);
   }
   request_pump();
@@ -95,7 +98,7 @@ const core::Core* Engine::view() {
 
 void Engine::require_room() const {
   if (failure_) throw Error(*failure_);
-  if (settings_.disk_full) throw disk_is_full();
+  if (settings_.disk_full) throw disk_is_full(store_);
 }
 
 void Engine::write(Batch batch, const std::string& subject) {
@@ -182,7 +185,8 @@ void Engine::start_commit() {
   core::Commit commit = core_->take_commit();
   current_ = std::exchange(next_, {});
   std::ranges::move(commit.batch, std::back_inserter(current_->batch));
-  // A paused machine's clock may have stood still, so only a shared store itself can say that an answer is ours to give.
+  // A paused machine's clock may have stood still, so only a shared store itself can say that an answer is ours to
+  // give.
   if (current_->batch.empty() && (current_->outcomes.empty() || !store_.is_shared())) return end_commit(commit.jobs);
   storage_.run([this, batch = std::move(current_->batch)] { store_.commit(batch); },
                [this, jobs = std::move(commit.jobs), began = net::now(),
@@ -218,7 +222,7 @@ void Engine::fail(const Error& error) {
   log::error("{}: {}", store_.is_shared() ? "this coordinator no longer leads" : "a commit failed", error.what());
   const bool was_full = std::exchange(settings_.disk_full, error.fault() == Fault::full);
   failure_ = settings_.disk_full
-                 ? disk_is_full()
+                 ? disk_is_full(store_)
                  : Error(Fault::unavailable, std::string("the coordinator can't write its store: ") + error.what());
   room_is_back_ = false;
   links_.clear();

@@ -113,6 +113,21 @@ def test_nothing_is_lost_when_the_database_crashes_or_its_replica_is_promoted(sh
         assert [shared.api("GET", f"/v1/jobs/{job}?wait=60s")["state"] for job in acknowledged] == ["succeeded"] * 20
 
 
+def test_nothing_is_acknowledged_that_no_replica_has(shared, postgres):
+    database = postgres.new_database()
+    postgres.sql(f"ALTER DATABASE {database} SET synchronous_commit = off")
+    shared.start(postgres.url(database), count=1)
+    postgres.set("synchronous_standby_names", "absent")
+    try:
+        until(lambda: postgres.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"), "a commit to wait")
+        shared.api("POST", "/v1/jobs", JOB, 503, {"Idempotency-Key": "once"})
+    finally:
+        postgres.set("synchronous_standby_names", "")
+    shared.leader()
+    shared.api("POST", "/v1/jobs", JOB, 201, {"Idempotency-Key": "once"})
+    assert len(list(shared.pages("/v1/jobs"))) == 1
+
+
 def test_a_stopped_cluster_moves_to_the_database_and_back_with_its_tokens(bare, postgres):
     url = postgres.url(postgres.new_database())
     bare.start()
