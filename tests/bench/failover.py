@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Failover, and PostgreSQL's speed beside SQLite's. Name the parts to run: failover, handover, throughput."""
+"""Failover, and PostgreSQL's speed beside SQLite's. Name the parts to run: failover, silence, handover, throughput."""
 
 import asyncio
 import contextlib
@@ -51,7 +51,7 @@ def replace_leader(cluster, stop):
     assert sorted(int(line.split()[0]) for line in lines(log)) == inputs, "a task was started twice"
     log.unlink()
     go.unlink()
-    leader.exit_code()
+    leader.kill()
     leader.start()
     until(lambda: "standby" in ask(leader, "/readyz")[1], "a standby")
     return float(first[2]) - stopped_at
@@ -68,6 +68,10 @@ def measure_gaps(server, what, stop, rounds, target=None):
 
 def failover(server):
     measure_gaps(server, "SIGKILL", SharedCluster.destroy, ROUNDS, 5)
+
+
+def silence(server):
+    measure_gaps(server, "SIGSTOP", lambda _, leader: leader.freeze(), 5)
 
 
 def handover(server):
@@ -107,7 +111,7 @@ def throughput(server):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (failover, handover, throughput)}
+    parts = {part.__name__: part for part in (failover, silence, handover, throughput)}
     with Postgres(parent="/var/tmp") as postgres:
         for name in sys.argv[1:] or parts:
             parts[name](postgres)
