@@ -51,10 +51,9 @@ def echo_rate(echo_all):
 
 def cpp():
     def echo_all(cluster, inputs):
-        listed = "\n".join(inputs).encode() + b"\n"
-        assert (
-            cluster.cli("map", "-k", "--handler", "--file", ECHO, "--", "./echo_handler", stdin=listed).stdout == listed
-        )
+        echo = ["--handler", "--file", ECHO, "--", "./echo_handler"]
+        done = cluster.cli("map", "-k", *echo, stdin="\n".join(inputs).encode())
+        assert done.out == '"' + '"\n"'.join(inputs) + '"\n'
 
     runs = [(redis_list.tasks_a_second(TASKS), echo_rate(echo_all)) for _ in range(RUNS)]
     redis, ours = map(median, zip(*runs, strict=True))
