@@ -1,12 +1,13 @@
+import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
-from containers import attempt, run, unique
+from containers import attempt, run
 from images import Images, make_package
 
-# Those that need the product's image come last, since it is still being compiled.
-ORDER = ["test_files", "test_package", "test_image", "test_one_machine", "test_hosts", "test_high_availability_compose"]
-REPORT = pytest.StashKey[list]()
+from harness import lines
 
 
 def pytest_addoption(parser):
@@ -17,23 +18,42 @@ def pytest_addoption(parser):
     parser.addoption("--keep-images", action="store_true", help="keep them as dorami-test-kept, for the next run")
 
 
+def is_the_first_process(config):
+    """With `-n`, it starts others, which run the tests."""
+    return not hasattr(config, "workerinput")
+
+
+def shared_folder():
+    return Path(os.environ["DORAMI_TEST_FOLDER"])
+
+
 def pytest_configure(config):
-    config.stash[REPORT] = []
+    if is_the_first_process(config):
+        os.environ["DORAMI_TEST_FOLDER"] = tempfile.mkdtemp(prefix="dorami-test-")
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: ORDER.index(item.path.stem))
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    for line in config.stash[REPORT]:
+def pytest_terminal_summary(terminalreporter):
+    for line in dict.fromkeys(lines(shared_folder() / "report")):
         terminalreporter.write_line(line)
 
 
+def pytest_unconfigure(config):
+    if not is_the_first_process(config):
+        return
+    if (shared_folder() / "base.made").exists() and not config.getoption("keep_images"):
+        Images.remove(images_name(config))
+    shutil.rmtree(shared_folder())
+
+
+def images_name(config):
+    return "dorami-test-kept" if config.getoption("keep_images") else shared_folder().name.replace("_", "x")
+
+
 @pytest.fixture(scope="session")
-def report(pytestconfig):
+def report():
     """Prints a line after the tests."""
-    return pytestconfig.stash[REPORT].append
+    with (shared_folder() / "report").open("a", buffering=1) as file:
+        yield lambda line: file.write(line + "\n")
 
 
 @pytest.fixture(scope="session")
@@ -60,22 +80,12 @@ def package(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def images(pytestconfig, tmp_path_factory, composes, package, report):
+def images(pytestconfig, composes, report):
     if pytestconfig.getoption("no_engine"):
         pytest.skip("THERE IS NO DOCKER ENGINE")
-    keep = pytestconfig.getoption("keep_images")
-    images = Images(
-        "dorami-test-kept" if keep else unique("images"),
-        tmp_path_factory.mktemp("images"),
-        composes[0],
-        package if pytestconfig.getoption("host_binary") else None,
-    )
-    yield images
-    images.finish()
-    report(f"Seconds to make the images: {images.seconds}")
     report("NOT RUN: Grafana, for want of an image. Its dashboard's queries are sent to Prometheus directly.")
-    if not keep:
-        images.remove()
+    compiler = None if pytestconfig.getoption("host_binary") else composes[0]
+    return Images(images_name(pytestconfig), shared_folder(), compiler, report)
 
 
 @pytest.fixture(scope="session")

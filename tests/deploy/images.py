@@ -1,12 +1,11 @@
 """The images of one test run. All descend from one base, made from the mirror that this machine's apt uses."""
 
-import functools
+import fcntl
 import os
 import platform
 import shutil
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from containers import DOCKER, Project, attempt, run
 
@@ -33,43 +32,36 @@ def apt_mirror(suite):
 
 
 class Images:
-    def __init__(self, name, folder, compose, package):
-        """With a `package`, the product's image holds that, and nothing is compiled."""
-        self.name, self.folder = name, folder
-        self.base = f"{name}:base"
-        self.seconds = {}
-        self._timed("base", self._make_base)
-        # The compiler takes minutes, so tests that need other images go on meanwhile.
-        self._builder = ThreadPoolExecutor(1)
-        make = functools.partial(self._wrap, package) if package else functools.partial(self._compile, compose)
-        self._product = self._builder.submit(self._timed, "product", make)
+    """Each is made when a test first needs it, and once among all the processes that share `folder`."""
+
+    def __init__(self, name, folder, compose, report):
+        """With no `compose` to build it, the product's image holds this machine's build, and nothing is compiled."""
+        self.name, self.folder, self._compose, self._report = name, folder, compose, report
+        self.base = self._once("base", self._make_base)
 
     @property
     def product(self):
-        self._product.result()
-        return self._variables["DORAMI_IMAGE"]
+        return self._once("product", self._compile if self._compose else self._wrap)
 
     @property
     def variables(self):
         """What points the compose files at these images."""
         return self._variables | {"DORAMI_WORKER_IMAGE": self.product, "PROMETHEUS_IMAGE": self.prometheus}
 
-    @functools.cached_property
+    @property
     def prometheus(self):
         """Has the user, folder and entry point of prom/prometheus."""
         layout = 'RUN install -d -o nobody /prometheus\nUSER nobody\nWORKDIR /prometheus\nENTRYPOINT ["prometheus"]\n'
-        return self._derive("prometheus", install("prometheus") + layout)
+        return self._once("prometheus", lambda: self._derive("prometheus", install("prometheus") + layout))
 
-    @functools.cached_property
+    @property
     def systemd(self):
-        return self._derive("systemd", install("systemd"))
+        return self._once("systemd", lambda: self._derive("systemd", install("systemd")))
 
-    def finish(self):
-        self._builder.shutdown()
-
-    def remove(self):
+    @staticmethod
+    def remove(name):
         """Children inherit the base's label, so this also takes the stages that have no name."""
-        run("docker", "image", "prune", "--all", "--force", f"--filter=label=dorami.test={self.name}")
+        run("docker", "image", "prune", "--all", "--force", f"--filter=label=dorami.test={name}")
 
     @property
     def _variables(self):
@@ -79,13 +71,22 @@ class Images:
             "DORAMI_PROXY_IMAGE": f"{self.name}:delay-proxy",
         }
 
-    def _timed(self, what, work):
-        start = time.monotonic()
-        work()
-        self.seconds[what] = round(time.monotonic() - start)
+    def _once(self, tag, make):
+        with (self.folder / f"{tag}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            made, failed = self.folder / f"{tag}.made", self.folder / f"{tag}.failed"
+            assert not failed.exists(), f"the {tag} image could not be made: see the first test that needed it"
+            if not made.exists():
+                start = time.monotonic()
+                failed.touch()
+                make()
+                failed.rename(made)
+                self._report(f"The {tag} image took {time.monotonic() - start:.0f} s")
+        return f"{self.name}:{tag}"
 
     def _make_base(self):
-        if attempt("docker", "image", "inspect", self.base).returncode == 0:
+        base = f"{self.name}:base"
+        if attempt("docker", "image", "inspect", base).returncode == 0:
             return
         as_root = [] if os.geteuid() == 0 else ["sudo"]
         suite, root = platform.freedesktop_os_release()["VERSION_CODENAME"], self.folder / "root"
@@ -95,31 +96,30 @@ class Images:
         pack = [*as_root, "tar", "-c", "-C", root, "--exclude=*.deb", "--exclude=./var/lib/apt/lists/*", "."]
         with subprocess.Popen(pack, stdout=subprocess.PIPE) as tar:
             label = f"--change=LABEL dorami.test={self.name}"
-            run("docker", "import", label, "-", self.base, stdin=tar.stdout, input=None)
+            run("docker", "import", label, "-", base, stdin=tar.stdout, input=None)
         run(*as_root, "rm", "-rf", "--one-file-system", root)
 
     def _derive(self, tag, steps, context=None, start=""):
-        image = f"{self.name}:{tag}"
         context = context or self.folder / tag
         context.mkdir(exist_ok=True)
         (context / "Dockerfile").write_text((start or f"FROM {self.base}\n") + steps)
-        run("docker", "build", "--force-rm", "-t", image, context, timeout=900)
-        return image
+        run("docker", "build", "--force-rm", "-t", f"{self.name}:{tag}", context, timeout=900)
 
-    def _compile(self, compose):
+    def _compile(self):
         """From a clone, so that the build can lean on no file that git lacks. Uncommitted changes come along."""
         clone = self.folder / "clone"
         commit = run("git", "stash", "create", cwd=ROOT) or run("git", "rev-parse", "HEAD", cwd=ROOT)
         run("git", "clone", "--quiet", "--shared", "--no-checkout", ROOT, clone)
         run("git", "checkout", "--quiet", commit, cwd=clone)
-        Project(compose, clone / "docker/compose.yaml", **self._variables).run("build", "--force-rm", timeout=3600)
+        project = Project(self._compose, clone / "docker/compose.yaml", **self._variables)
+        project.run("build", "--force-rm", timeout=3600)
 
-    def _wrap(self, package):
+    def _wrap(self):
         """The real Dockerfile's last stage, around what this machine has built."""
         context = self.folder / "context"
         (context / "docker").mkdir(parents=True)
         shutil.copy(DOCKER / "share-token", context / "docker")
-        shutil.copy(package, context / "dorami.deb")
+        shutil.copy(make_package(self.folder / "package"), context / "dorami.deb")
         shutil.copy(BUILD / "delay_proxy", context)
         last_stage = (DOCKER / "Dockerfile").read_text().partition(" AS runtime\n")[2]
         self._derive(
