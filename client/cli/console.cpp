@@ -44,8 +44,9 @@ Console::Console()
       err_is_terminal_(isatty(STDERR_FILENO) == 1 && environment_variable("TERM") != "dumb") {}
 
 void Console::out(std::string_view bytes) {
+  if (pending_.size() + bytes.size() >= buffer_size) flush();
+  if (bytes.size() >= buffer_size) return write_out(bytes);
   pending_ += bytes;
-  if (pending_.size() >= buffer_size) flush();
 }
 
 void Console::line(std::string_view text) {
@@ -54,8 +55,10 @@ void Console::line(std::string_view text) {
 }
 
 void Console::flush() {
-  if (pending_.empty()) return;
-  const std::string bytes = std::exchange(pending_, {});
+  if (!pending_.empty()) write_out(std::exchange(pending_, {}));
+}
+
+void Console::write_out(std::string_view bytes) {
   status("");
   if (out_is_terminal_) mid_line_ = bytes.back() != '\n';
   if (write_fully(STDOUT_FILENO, bytes)) return;

@@ -35,6 +35,8 @@ class Console {
   void status(std::string_view text);
 
  private:
+  void write_out(std::string_view bytes);
+
   std::string pending_;
   bool out_is_terminal_;
   bool err_is_terminal_;

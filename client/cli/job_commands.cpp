@@ -9,6 +9,7 @@
 #include "client/cli/interrupt.hpp"
 #include "client/cli/logs.hpp"
 #include "client/cli/progress.hpp"
+#include "client/cli/replay.hpp"
 #include "common/net/loop.hpp"
 #include "serialization/job_json.hpp"
 
@@ -210,6 +211,11 @@ CommandGroup job_commands() {
         "TASK is step/index, or the index alone, from 0. Ctrl-C only stops the watching.\n\n"
         "Examples:\n  dorami logs last -f\n  dorami logs last main/3",
         Options{&follow_option} + connection_options(), print_logs},
+       {"replay", "JOB TASK [-- WRAPPER...]", "Run one task again here, in the foreground, to debug it",
+        "It gets its input, files, environment and last checkpoint, and runs as you. Nothing in the cluster changes.\n"
+        "WRAPPER goes in front of its command. The exit code is the task's.\n\n"
+        "Examples:\n  dorami replay last main/3\n  dorami replay last 3 -- gdb --args",
+        Options{&folder_option} + connection_options(), replay_here},
        {"cancel", "JOB...", "Stop a job's running tasks and start no more", "Examples:\n  dorami cancel last", listing,
         cancel},
        {"pause", "JOB...", "Start no more of a job's tasks; running ones finish", "Examples:\n  dorami pause last",
