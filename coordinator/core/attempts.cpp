@@ -190,8 +190,9 @@ void judge_attempt(State& state, Worker& worker, const Flight& flight, wire::Fin
       report.error = std::move(*refusal);
     }
   } else if (const auto wait = wait_for_next_attempt(state, worker, flight, report)) {
-    // No result will carry the end of this log, which most likely says what went wrong.
-    if (wire::Tail& log = report.log; !log.bytes.empty()) {
+    // No result will carry the end of this log, which most likely says what went wrong. A worker whose disk has
+    // failed may have lost what came before it.
+    if (wire::Tail& log = report.log; !log.bytes.empty() && report.ending != Ending::worker_fault) {
       store_piece(state, flight, {flight.fence, Stream::log, log.offset, std::move(log.bytes)});
     }
     return set_back(state, flight, runner, std::move(report.error), *wait);
@@ -239,7 +240,7 @@ void start_attempt(State& state, Worker& worker, Fence fence, Duration ago) {
   flight.started = true;
   flight.recalled = false;
   flight.started_at = std::max(flight.sent_at, state.now - worker.rtt - ago);
-  confirm_start(state, worker, flight, ago + worker.link_estimate.rtt().value_or(Duration{}) / 2);
+  confirm_start(state, worker, flight, ago + worker.link_estimate.least_one_way());
   worker.add(flight);
   if (flight.step != nullptr) count_start(state, worker, flight, ago + worker.rtt / 2);
 }
@@ -249,7 +250,7 @@ void finish_attempt(State& state, Worker& worker, wire::Finished report) {
   Flight flight = worker.remove(report.fence);
   if (!std::exchange(flight.started, true)) {
     flight.started_at = std::max(flight.sent_at, state.now - worker.rtt - report.took);
-    confirm_start(state, worker, flight, report.took + worker.link_estimate.rtt().value_or(Duration{}) / 2);
+    confirm_start(state, worker, flight, report.took + worker.link_estimate.least_one_way());
     if (flight.step != nullptr) count_start(state, worker, flight, report.took + worker.rtt / 2);
   }
   if (flight.step == nullptr) {

@@ -190,7 +190,7 @@ class Pass {
     const bool weighing = cursor.skipped < most_skipped;
     Need need{.step = step,
               .level = step.priority() + boost_of(state_, *lane.job),
-              .backlog = weighing ? cursor.held + lane.backlog : cursor.pool->backlog,
+              .backlog = weighing ? cursor.held + backlog_for(step) : cursor.pool->backlog,
               .pass = state_.pass,
               .now = state_.now};
     Verdict verdict = Verdict::doubted;

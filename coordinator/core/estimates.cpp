@@ -28,6 +28,7 @@ void LinkEstimate::pong(std::uint64_t serial, TimePoint now) {
   learn_bandwidth(sample, now);
   while (!samples_.empty() && samples_.front().at < now - rtt_window) samples_.pop_front();
   samples_.push_back({now, sample});
+  least_ = std::min(least_.value_or(sample), sample);
   jitter_ += (std::min<Duration>(sample - *rtt(), 20ms) - jitter_) / 4;
 }
 
@@ -54,10 +55,15 @@ Duration LinkEstimate::time_to_carry(std::uint64_t bytes) const {
   return scaled(1s, static_cast<double>(bytes) / bytes_per_second_);
 }
 
-void Pace::add(double log_ratio) {
-  // Logarithms, because a mean of ratios is biased upwards when durations have a heavy tail.
-  log_slowness_ = std::clamp(log_slowness_ + (log_ratio - log_slowness_) * 0.05, -2.5, 2.5) * 0.999;
-  slowness_ = std::abs(log_slowness_) < 0.15 ? 1 : std::exp(log_slowness_);
+/// A Kalman filter over logarithms, because a mean of ratios is biased upwards when durations have a heavy tail. With a
+/// fixed gain, an uneven command makes equal machines look unequal.
+void Pace::add(double log_ratio, double variance) {
+  variance_ += 1e-5;
+  const double gain = variance_ / (variance_ + std::max(variance, 0.002));
+  variance_ *= 1 - gain;
+  log_slowness_ = std::clamp(log_slowness_ + (log_ratio - log_slowness_) * gain, -2.5, 2.5) * 0.9999;
+  const bool is_noise = std::abs(log_slowness_) < std::max(0.15, 2 * std::sqrt(variance_));
+  slowness_ = is_noise ? 1 : std::exp(log_slowness_);
 }
 
 Profile::Profile(std::uint64_t key, std::optional<Duration> estimate)
@@ -72,7 +78,11 @@ void Profile::add_success(WorkerId worker, Pace& pace, Duration took, std::uint6
   const double micros = std::max(1.0, static_cast<double>(took.count()));
   const double logarithm = std::log(micros);
   // A very short task times the start of a process, which says little of a machine's speed.
-  if (compared_ && took >= 10ms) pace.add(logarithm - mean_log_);
+  if (compared_ && took >= 10ms) pace.add(logarithm - mean_log_, log_variance_);
+  if (samples_ > 0) {
+    const double surprise = logarithm - pace.log_slowness() - mean_log_;
+    log_variance_ += (surprise * surprise - log_variance_) * std::max(1 / static_cast<double>(samples_ + 1), 0.02);
+  }
 
   ++samples_;
   const double weight = std::max(1 / static_cast<double>(samples_), 0.05);

@@ -26,6 +26,8 @@ class LinkEstimate {
   [[nodiscard]] std::optional<Duration> rtt() const;
   /// Like `rtt`, but no less than the age of an unanswered ping, so that a frozen worker soon attracts nothing.
   [[nodiscard]] Duration rtt_at(TimePoint now) const;
+  /// Half the least sample ever, for when too much would do harm and too little would not.
+  [[nodiscard]] Duration least_one_way() const { return least_.value_or(Duration{}) / 2; }
   [[nodiscard]] Duration jitter() const { return jitter_; }
   [[nodiscard]] Duration time_to_carry(std::uint64_t bytes) const;
   /// False for the first few samples, which a starting process inflates.
@@ -41,6 +43,7 @@ class LinkEstimate {
   std::deque<TimePoint> unanswered_;
   std::uint64_t answered_ = 0;
   std::deque<Sample> samples_;
+  std::optional<Duration> least_;
   Duration jitter_{};
   std::uint64_t bytes_ = 0;
   double bytes_per_second_ = 12.5e6;
@@ -49,14 +52,16 @@ class LinkEstimate {
 /// How a worker's durations compare with other workers' for the same commands.
 class Pace {
  public:
-  /// `log_ratio` is the logarithm of a task's duration over its command's usual one.
-  void add(double log_ratio);
+  /// `log_ratio` is the logarithm of a task's duration over its command's usual one, and `variance` is how much that
+  /// varies by itself.
+  void add(double log_ratio, double variance);
   [[nodiscard]] double log_slowness() const { return log_slowness_; }
   /// Exactly 1 while the difference could be noise.
   [[nodiscard]] double slowness() const { return slowness_; }
 
  private:
   double log_slowness_ = 0;
+  double variance_ = 0.25;
   double slowness_ = 1;
 };
 
@@ -92,6 +97,7 @@ class Profile {
   std::uint64_t samples_ = 0;
   double deviation_us_ = 0;
   double mean_log_ = 0;
+  double log_variance_ = 1;
   double bytes_ = 0;
   double failures_per_success_ = 0;
   WorkerId first_worker_{};

@@ -36,8 +36,9 @@ struct Lane {
   Pool* pool = nullptr;
   /// Those that may send a task now.
   std::set<Rank> ready;
-  /// The waiting tasks of those steps.
+  /// The waiting tasks of those steps, and the seconds that they should take together.
   std::uint64_t backlog = 0;
+  double work = 0;
   /// Set while it is in its pool's queue.
   std::optional<Turn> turn;
 };

@@ -30,8 +30,7 @@ TimePoint next_start(const Key& key) {
 TimePoint next_send(const KeyQueue& queue) {
   TimePoint at = next_start(*queue.key);
   const auto& members = queue.step->lane->pool->members;
-  if (at != TimePoint::min() && !members.empty())
-    at -= (*members.begin())->link_estimate.rtt().value_or(Duration{}) / 2;
+  if (at != TimePoint::min() && !members.empty()) at -= (*members.begin())->link_estimate.least_one_way();
   return std::max(at, queue.key->held_until);
 }
 

@@ -1,6 +1,7 @@
 #include "coordinator/core/queues.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "coordinator/core/intake.hpp"
 
@@ -34,6 +35,9 @@ void recount(State& state, Step& step) {
   lane.backlog += counted - step.counted;
   if (lane.turn) lane.pool->backlog += counted - step.counted;
   step.counted = counted;
+  const double work = static_cast<double>(counted) * seconds(step.profile->duration_at(Pace{}));
+  lane.work = lane.ready.empty() ? 0 : lane.work + work - step.counted_work;
+  step.counted_work = work;
 }
 
 }  // namespace
@@ -82,6 +86,13 @@ void set_path(Step& step, Duration path) {
   if (step.counted > 0) step.lane->ready.erase(rank_of(step));
   step.path = path;
   if (step.counted > 0) step.lane->ready.insert(rank_of(step));
+}
+
+std::uint64_t backlog_for(const Step& step) {
+  const Lane& lane = *step.lane;
+  if (lane.ready.size() == 1) return lane.backlog;
+  const double tasks = lane.work / step.counted_work * static_cast<double>(step.counted);
+  return std::max(step.counted, static_cast<std::uint64_t>(std::clamp(std::round(tasks), 0.0, 1e15)));
 }
 
 void age_queues(State& state) {

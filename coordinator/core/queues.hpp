@@ -18,6 +18,8 @@ void age_queues(State& state);
 
 /// One level for each minute since the job last had a task sent or ended, against starvation.
 std::int32_t boost_of(const State& state, const Job& job);
+/// The work that waits in the lane of a ready step, in tasks of that step.
+std::uint64_t backlog_for(const Step& step);
 /// How many more tasks may be sent under a job's limit, a step's, and both.
 std::uint64_t room_of(const State& state, const Job& job);
 std::uint64_t room_of(const State& state, const Step& step);

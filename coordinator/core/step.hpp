@@ -105,6 +105,7 @@ struct Step {
   std::uint64_t failed = 0;
   /// Its share of its lane's backlog.
   std::uint64_t counted = 0;
+  double counted_work = 0;
   /// Its latest attempt's.
   Fence last_fence{};
 
