@@ -47,3 +47,8 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
 target_link_libraries(fuzz PRIVATE dorami_client)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+
+file(GLOB figure_sources CONFIGURE_DEPENDS bench/sim/*.cpp)
+add_executable(sim_figures EXCLUDE_FROM_ALL ${figure_sources})
+target_include_directories(sim_figures PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(sim_figures PRIVATE dorami_sim)

@@ -22,11 +22,15 @@ void Auditor::submitted(JobId job, JobPlan plan) {
   expect(!ledger_.jobs[job].status, "a job's id is its own");
   const auto limit = plan.spec.limit;
   ledger_.jobs[job] = {std::move(plan), world_.now(), limit};
+  count_own_tasks(ledger_.jobs[job]);
 }
 
-void Auditor::limit_changed(JobId job, std::uint64_t limit) {
-  auto& loosest = ledger_.jobs.at(job).loosest_limit;
-  loosest = loosest && limit > 0 ? std::optional(std::max(*loosest, limit)) : std::nullopt;
+void Auditor::changed(JobId id, const JobChange& change) {
+  JobRecord& job = ledger_.jobs.at(id);
+  job.keys_changed = job.keys_changed || change.key_limit || change.key_interval;
+  if (!change.limit) return;
+  auto& loosest = job.loosest_limit;
+  loosest = loosest && *change.limit > 0 ? std::optional(std::max(*loosest, *change.limit)) : std::nullopt;
 }
 
 void Auditor::excuse(const std::string& worker, TimePoint until) {
@@ -63,6 +67,7 @@ void Auditor::assigned(const std::string& worker, const std::string& boot, const
     expect(job.status.has_value(), "nothing of a job is sent before the job is stored", attempt);
     expect(!task.result, "a task that has its outcome is not sent again", attempt);
     expect(assign.checkpoint == task.checkpoint, "an attempt gets its task's stored checkpoint", attempt);
+    check_needs(attempt);
     for (const AttemptRecord* earlier : task.attempts) check_may_follow(*earlier, attempt);
     if (ledger_.spec_of(id).on_lost == OnLost::fail) {
       const auto stored = read_record<stored::History>(store_, keys::history(id));
@@ -102,6 +107,7 @@ void Auditor::worker_sent(WorkerRecord& worker, const wire::FromWorker& message)
     if (attempt.ending) return;
     attempt.ending = finished->ending;
     attempt.succeeded = finished->succeeded();
+    attempt.asked_to_wait = finished->retry_after.has_value();
     attempt.took = finished->took;
   }
 }
@@ -130,8 +136,7 @@ void Auditor::started(WorkerRecord& worker, const exec::Start& start) {
   JobRecord& job = ledger_.jobs.at(start.task.job);
   const StepSpec& spec = ledger_.spec_of(start.task);
   expect(!attempt.began() && attempt.task == start.task, "an attempt starts once, for the task that was sent", attempt);
-  expect(!spec.inputs || start.input == input_at(spec.inputs->first + start.task.index), "a task gets its own input",
-         attempt);
+  check_input(attempt, start);
   expect((spec.region.empty() || spec.region == worker.self.region) &&
              std::ranges::includes(worker.self.labels, spec.labels),
          "a task runs only where it may", attempt);
@@ -139,14 +144,15 @@ void Auditor::started(WorkerRecord& worker, const exec::Start& start) {
          "nothing of a job that has ended starts once its worker has heard", attempt);
   for (const AttemptRecord* other : ledger_.task(start.task).attempts) {
     if (other->run != attempt.run || other->started_at == never) continue;
-    expect(spec.on_lost == OnLost::resume || other->failed(), "with on_lost fail, only a failure is run again",
-           attempt);
+    expect(spec.on_lost == OnLost::resume || other->failed() || other->asked_to_wait,
+           "with on_lost fail, only a failure is run again", attempt);
     expect(other->settled || other->cut_off || attempt.cut_off, "two attempts overlap only across a loss", attempt);
   }
   attempt.started_at = world_.now();
   worker.running.insert(start.fence);
   job.running.insert(start.fence);
   check_room(worker, attempt);
+  check_key(attempt);
 }
 
 void Auditor::check_room(const WorkerRecord& worker, const AttemptRecord& attempt) {
@@ -190,7 +196,7 @@ void Auditor::printed(Fence fence, Stream stream, const std::string& bytes) {
 void Auditor::saving(Fence fence, const std::string& checkpoint) {
   const AttemptRecord& attempt = ledger_.attempts.at(fence);
   const std::uint64_t serial = ledger_.checkpoints.size() + 1;
-  ledger_.checkpoints[checkpoint] = {&attempt, attempt.output.size(), serial};
+  ledger_.checkpoints[checkpoint] = {&attempt, attempt.output.size(), serial, attempt.spawns.size()};
 }
 
 void Auditor::saved(const std::string& checkpoint) {

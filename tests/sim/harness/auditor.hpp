@@ -32,7 +32,7 @@ class Auditor {
 
   // auditor.cpp: users, links and processes.
   void submitted(JobId job, JobPlan plan);
-  void limit_changed(JobId job, std::uint64_t limit);
+  void changed(JobId job, const JobChange& change);
   /// Until then, the coordinator has a reason to give up that worker.
   void excuse(const std::string& worker, TimePoint until);
   void expired(const std::string& worker);
@@ -51,6 +51,12 @@ class Auditor {
   void signalled(Fence fence);
   void exited(WorkerRecord& worker, Fence fence, bool with_zero);
 
+  // auditor_steps.cpp: needs, spawns and keys.
+  void spawned(Fence fence, SpawnRecord spawn);
+  void read_input(Fence fence, const std::string& bytes);
+  /// From now on a link's round trip may change by more than an interval, so no rate can be kept exactly.
+  void excuse_rates() { rates_excused_ = true; }
+
   // auditor_store.cpp: what becomes durable.
   /// Call once the store has it.
   void committed(const core::Commit& commit);
@@ -59,6 +65,12 @@ class Auditor {
  private:
   void check_may_follow(const AttemptRecord& earlier, const AttemptRecord& later);
   void check_room(const WorkerRecord& worker, const AttemptRecord& attempt);
+  void check_needs(const AttemptRecord& attempt);
+  void check_input(AttemptRecord& attempt, const exec::Start& start);
+  void check_key(const AttemptRecord& attempt);
+  void accept_spawns(Fence fence, std::size_t count);
+  static void count_own_tasks(JobRecord& job);
+  static void check_counts(const JobRecord& job, const stored::Summary& summary);
   void check_not_superseded(const AttemptRecord& attempt);
   void accept_checkpoint(const std::string& bytes, CheckpointRecord& checkpoint);
   void follow_job(JobId id, JobRecord& job);
@@ -77,6 +89,7 @@ class Auditor {
   std::map<std::string, TimePoint> excused_until_;
   /// The highest that an earlier coordinator sent.
   Fence old_fences_{};
+  bool rates_excused_ = false;
 };
 
 /// Throws a Violation that names the attempt.

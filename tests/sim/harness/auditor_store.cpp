@@ -51,6 +51,7 @@ void Auditor::accept_checkpoint(const std::string& bytes, CheckpointRecord& chec
   expect(checkpoint.serial >= task.acknowledged_checkpoint, "an acknowledged checkpoint is never undone",
          *checkpoint.attempt);
   checkpoint.stored = true;
+  accept_spawns(checkpoint.attempt->fence, checkpoint.spawns);
   task.checkpoint = bytes;
 }
 
@@ -61,6 +62,7 @@ void Auditor::follow_job(JobId id, JobRecord& job) {
     // Only a user's retry touches a job that has ended.
     ++job.run;
     job.failed = 0;
+    for (StepRecord& step : job.steps) step.failed = 0;
     for (auto& [task_id, task] : job.tasks) {
       if (task.result && task.result->state == TaskState::failed) task.result.reset();
     }
@@ -78,7 +80,7 @@ void Auditor::follow_job(JobId id, JobRecord& job) {
   }
   job.status = status_of(summary);
   expect(summary.succeeded == job.succeeded && summary.failed == job.failed, "a job's counts are those of its results");
-  expect(summary.state != JobState::succeeded || job.succeeded == summary.total, "a job succeeds only if all tasks do");
+  check_counts(job, summary);
   if (!has_ended(summary.state)) return;
   job.ends.push_back(world_.now());
   check_listing(id, job);
@@ -120,6 +122,7 @@ void Auditor::accept_result(TaskId task, TaskResult result) {
     expect(attempt->succeeded == (result.state == TaskState::succeeded), "a result is its attempt's", *attempt);
     attempt->settled = true;
     check_retries(*attempt);
+    if (attempt->succeeded) accept_spawns(attempt->fence, attempt->spawns.size());
     const std::string output = read_stream(task, Stream::output, result.output);
     const std::string log = read_stream(task, Stream::log, result.log);
     if (result.ending == Ending::exited) {
@@ -128,6 +131,7 @@ void Auditor::accept_result(TaskId task, TaskResult result) {
   }
   JobRecord& job = ledger_.jobs.at(task.job);
   ++(result.state == TaskState::succeeded ? job.succeeded : job.failed);
+  ++(result.state == TaskState::succeeded ? job.steps[task.step].succeeded : job.steps[task.step].failed);
   ledger_.task(task).result = std::move(result);
 }
 

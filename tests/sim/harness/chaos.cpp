@@ -107,6 +107,8 @@ void check_nothing_is_left(SimCluster& cluster) {
     expect(key == keys::counters() || key.starts_with(keys::member()), "a removed job leaves nothing in the store");
   }
 
+  // Keys are forgotten once their intervals are over.
+  cluster.pass(2s);
   const std::uint64_t steps_before = coordinator.steps();
   cluster.pass(1s);
   expect(coordinator.steps() - steps_before <= 20 * cluster.workers.size(), "only heartbeats wake an idle coordinator");

@@ -13,7 +13,9 @@ std::uint64_t JobView::tasks_on(std::string_view worker) const {
       record_->tasks, [&](const auto& task) { return task.second.result && task.second.result->worker == worker; }));
 }
 
-const TaskResult& JobView::result(TaskIndex index) const { return record_->tasks.at({id_, 0, index}).result.value(); }
+const TaskResult& JobView::result(TaskIndex index, StepIndex step) const {
+  return record_->tasks.at({id_, step, index}).result.value();
+}
 
 std::vector<const AttemptRecord*> JobView::sent() const {
   std::vector<const AttemptRecord*> all;

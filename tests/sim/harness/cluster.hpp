@@ -22,7 +22,8 @@ class JobView {
   [[nodiscard]] std::uint64_t done() const { return record_->succeeded + record_->failed; }
   [[nodiscard]] std::uint64_t running() const { return record_->running.size(); }
   [[nodiscard]] std::uint64_t tasks_on(std::string_view worker) const;
-  [[nodiscard]] const TaskResult& result(TaskIndex index = 0) const;
+  [[nodiscard]] const TaskResult& result(TaskIndex index = 0, StepIndex step = 0) const;
+  [[nodiscard]] const TaskCounts& counts() const { return record_->status.value().tasks; }
   /// Every attempt that was sent, and those that started, in that order.
   [[nodiscard]] std::vector<const AttemptRecord*> sent() const;
   [[nodiscard]] std::vector<const AttemptRecord*> starts() const;

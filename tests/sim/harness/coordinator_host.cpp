@@ -238,7 +238,7 @@ void CoordinatorHost::resume(JobId job) {
 
 void CoordinatorHost::change(JobId job, const JobChange& change) {
   trace("change " + to_string(job));
-  if (change.limit) auditor_.limit_changed(job, *change.limit);
+  auditor_.changed(job, change);
   timed_core().change(job, change);
   answer_after_commit(job, [change](const auto& stored) {
     return !stored || has_ended(stored->state) ||
@@ -258,7 +258,7 @@ void CoordinatorHost::retry(JobId job) {
   trace("retry " + to_string(job));
   expect(!core_->retry(read_job(store_, job)), "a retry is taken");
   answer_after_commit(job, [floor = before->floor](const auto& stored) {
-    return stored && (stored->floor > floor || stored->succeeded == stored->total);
+    return stored && (stored->floor > floor || stored->failed + stored->unended() == 0);
   });
 }
 

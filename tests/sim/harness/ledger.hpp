@@ -12,6 +12,11 @@
 /// What has really happened, as an onlooker of every process, link and disk would write it down.
 namespace dorami::sim {
 
+struct SpawnRecord {
+  StepIndex step = 0;
+  std::string input;
+};
+
 struct AttemptRecord {
   Fence fence{};
   TaskId task;
@@ -27,12 +32,18 @@ struct AttemptRecord {
   /// With what its checkpoint kept of earlier attempts.
   std::string output;
   std::string log;
+  std::optional<std::string> key;
+  std::uint32_t depth = 0;
+  std::vector<SpawnRecord> spawns;
+  /// How many of those a checkpoint or its success has made real.
+  std::size_t spawns_accepted = 0;
   bool signalled = false;
   bool exited_zero = false;
 
   /// What its worker first reported.
   std::optional<Ending> ending;
   bool succeeded = false;
+  bool asked_to_wait = false;
   Duration took{};
 
   /// The coordinator gave up its worker.
@@ -45,7 +56,7 @@ struct AttemptRecord {
   [[nodiscard]] bool began() const { return started_at != never || ending; }
   /// By its own fault, so that it spends a retry.
   [[nodiscard]] bool failed() const {
-    return ending && !succeeded && ending != Ending::interrupted && ending != Ending::worker_fault;
+    return ending && !succeeded && !asked_to_wait && ending != Ending::interrupted && ending != Ending::worker_fault;
   }
 };
 
@@ -54,6 +65,7 @@ struct CheckpointRecord {
   std::size_t output_size = 0;
   /// Rises in the order in which checkpoints were taken.
   std::uint64_t serial = 0;
+  std::size_t spawns = 0;
   bool stored = false;
 
   [[nodiscard]] std::string output() const { return attempt->output.substr(0, output_size); }
@@ -66,6 +78,18 @@ struct TaskRecord {
   /// As stored.
   std::optional<std::string> checkpoint;
   std::uint64_t acknowledged_checkpoint = 0;
+};
+
+/// The tasks that a step should have, worked out apart from the coordinator.
+struct StepRecord {
+  std::uint64_t tasks = 0;
+  std::uint64_t succeeded = 0;
+  std::uint64_t failed = 0;
+  /// With `dedup`: the values of its tasks, and the task that ran each.
+  std::set<std::string> values;
+  std::map<std::string, TaskIndex> ran;
+  /// The depth of each input that an accepted attempt spawned.
+  std::map<std::string, std::uint32_t> spawned;
 };
 
 struct JobRecord {
@@ -85,6 +109,9 @@ struct JobRecord {
   std::map<TaskId, TaskRecord> tasks;
   /// Those whose processes exist.
   std::set<Fence> running;
+  std::vector<StepRecord> steps;
+  /// A user has changed the limits of its keys.
+  bool keys_changed = false;
 
   [[nodiscard]] bool has_ended() const { return ends.size() > run; }
 };
@@ -95,6 +122,8 @@ struct Ledger {
   /// By their bytes.
   std::map<std::string, CheckpointRecord> checkpoints;
   std::uint64_t workers_expired = 0;
+  /// For each key, the attempts that have started, in order.
+  std::map<std::string, std::vector<const AttemptRecord*>> starts_by_key;
 
   TaskRecord& task(TaskId id) { return jobs.at(id.job).tasks[id]; }
   [[nodiscard]] const StepSpec& spec_of(TaskId id) const { return jobs.at(id.job).plan.spec.steps.at(id.step); }

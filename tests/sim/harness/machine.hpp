@@ -47,6 +47,9 @@ class Machine {
     Program program;
     /// Those that are done, by this attempt or before its checkpoint.
     std::uint32_t rounds = 0;
+    TaskId id;
+    /// What it has read of a needed step.
+    std::string input;
   };
   struct Call {
     Fence fence{};
@@ -64,7 +67,9 @@ class Machine {
   /// Does nothing if the task has ended by then.
   void later(Fence fence, Duration delay, std::function<void(Running&)> action);
   exec::CallId expect_answer(Call call);
+  void read_input(Running& task, wire::OutputCursor from);
   void load(Running& task);
+  void spawn(const Running& task);
   void work(Running& task);
   void end_round(Running& task);
   void print(const Running& task, Stream stream, std::uint32_t padding);

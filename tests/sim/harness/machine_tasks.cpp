@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "tests/sim/harness/machine.hpp"
@@ -18,10 +20,12 @@ void Machine::perform(const exec::Start& start) {
   expect(folder != folders_.end() && folder->second.missing == 0 && !folder->second.failed,
          "a task starts in a folder that has its files");
   Running& task = tasks_[start.fence];
-  task = {start.fence, start.attempt, start.folder, auditor_.ledger().program_of(start.task)};
+  task = {start.fence, start.attempt, start.folder, auditor_.ledger().program_of(start.task), 0, start.task};
   if (plan_.broken) {
     later(task.fence, 500us,
           [this](Running& same) { exit(same.fence, {Ending::not_started, 127, "no such program"}); });
+  } else if (task.program.reads_input) {
+    later(task.fence, {}, [this](Running& same) { read_input(same, {}); });
   } else if (task.program.checkpoints) {
     later(task.fence, {}, [this](Running& same) { load(same); });
   } else {
@@ -39,6 +43,30 @@ void Machine::perform(const exec::Answer& answer) {
   later(call.mapped().fence, {}, [this, answer, then = std::move(call.mapped().then)](Running& task) {
     answer.error ? exit(task.fence, {Ending::exited, 1}) : then(task, answer);
   });
+}
+
+void Machine::read_input(Running& task, wire::OutputCursor from) {
+  const auto go_on = [this](Running& same, const exec::Answer& answer) {
+    same.input += answer.bytes;
+    if (answer.next) return read_input(same, *answer.next);
+    auditor_.read_input(same.fence, same.input);
+    same.program.checkpoints ? load(same) : work(same);
+  };
+  const Ledger& ledger = auditor_.ledger();
+  const std::string& step = ledger.spec_of({task.id.job, ledger.spec_of(task.id).needs.front()}).name;
+  tell_(exec::ReadOutputs{expect_answer({task.fence, go_on}), task.fence, step, from});
+}
+
+/// No two inputs are the same, but their {host} is one of three and their {/} one of twenty.
+void Machine::spawn(const Running& task) {
+  const std::optional<StepIndex> into = task.program.spawns_into;
+  exec::Spawned spawned{exec::no_call, task.fence, into ? auditor_.ledger().spec_of({task.id.job, *into}).name : ""};
+  for (std::uint32_t count = 0; count < task.program.spawns; ++count) {
+    const std::uint64_t page = world_.random.below(20);
+    spawned.inputs.push_back(fmt::format("h{}/{}.{}.{}/p{}", page % 3, show(task.fence), task.rounds, count, page));
+    auditor_.spawned(task.fence, {into.value_or(task.id.step), spawned.inputs.back()});
+  }
+  tell_(std::move(spawned));
 }
 
 void Machine::load(Running& task) {
@@ -61,8 +89,10 @@ void Machine::end_round(Running& task) {
   ++task.rounds;
   print(task, Stream::output, program.prints);
   if (program.logs > 0) print(task, Stream::log, program.logs);
+  if (program.spawns > 0) spawn(task);
   if (world_.random.chance(program.hangs)) return;
   if (task.attempt <= program.failing_attempts || world_.random.chance(program.fails)) {
+    if (program.retry_after) tell_(exec::RetryAfter{exec::no_call, task.fence, *program.retry_after});
     return exit(task.fence, {Ending::exited, 3});
   }
   if (task.rounds == program.rounds) return exit(task.fence, {});
@@ -105,7 +135,8 @@ void Machine::perform(const exec::Kill& order) {
 }
 
 void Machine::perform(const exec::Probe& probe) {
-  host_.after(1ms, [this, probe] { tell_(wire::Probed{probe.target, 1ms}); });
+  host_.after(plan_.distance.value_or(3s),
+              [this, probe] { tell_(wire::Probed{probe.target, plan_.distance, plan_.distance ? "" : "timed out"}); });
 }
 
 void Machine::exit(Fence fence, const exec::Exit& how) {

@@ -20,6 +20,7 @@ void slow_link(SimCluster& cluster) {
   WorkerHost& worker = victim(cluster);
   const Duration span = outage(cluster);
   cluster.excuse(worker, span + 10s);
+  cluster.auditor.excuse_rates();
   worker.route.rtt = cluster.world.random.between(50ms, 3s);
   worker.route.bytes_per_second = 200e3;
   cluster.world.after(span, [&worker] {

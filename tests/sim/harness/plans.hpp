@@ -28,6 +28,13 @@ struct Program {
   /// Attempts up to this number fail in their first round.
   std::uint32_t failing_attempts = 0;
   OnSigterm on_sigterm = OnSigterm::dies;
+  /// Set if a failure asks for this wait.
+  std::optional<Duration> retry_after;
+  /// Tasks that each round spawns, into that step or else its own.
+  std::uint32_t spawns = 0;
+  std::optional<StepIndex> spawns_into;
+  /// It first reads the outputs of the first step that it needs.
+  bool reads_input = false;
 };
 
 struct JobPlan {
@@ -37,7 +44,10 @@ struct JobPlan {
 };
 
 /// Inputs and files follow from where they are, so that any reader can check them.
-inline std::string input_at(std::uint64_t position) { return "input " + std::to_string(position); }
+/// As in a URL, {host} of an input is one of three, and {/} one of eleven.
+inline std::string input_at(std::uint64_t position) {
+  return 'h' + std::to_string(position % 3) + '/' + std::to_string(position) + "/p" + std::to_string(position % 11);
+}
 inline std::string bundle_at(std::uint64_t offset, std::uint64_t size) {
   std::string bytes(size, '\0');
   for (char& byte : bytes) byte = static_cast<char>(offset++ % 251);
@@ -58,6 +68,25 @@ struct StepPlan {
   StepPlan& failing(std::uint32_t attempts) { return set(program.failing_attempts, attempts); }
   StepPlan& on_sigterm(OnSigterm reaction) { return set(program.on_sigterm, reaction); }
   StepPlan& tasks(std::int64_t count) { return set(spec.range, Range{1, count}); }
+  StepPlan& inputs(std::uint64_t count) { return set(spec.inputs, InputSlice{0, count}); }
+  StepPlan& named(const std::string& name) { return set(spec.name, name); }
+  StepPlan& needs(const std::vector<StepIndex>& steps, When when = When::succeeded) {
+    return set(spec.needs, steps).set(spec.when, when);
+  }
+  StepPlan& estimate(Duration span) { return set(spec.estimate, span); }
+  StepPlan& delay(Duration span) { return set(spec.delay, span); }
+  StepPlan& spawning(std::uint32_t each, std::uint32_t max_depth) {
+    return set(program.spawns, each).set(spec.max_depth, max_depth);
+  }
+  StepPlan& dedup(const std::string& pattern) { return set(spec.dedup, pattern); }
+  StepPlan& key_limit(const std::string& pattern, std::uint64_t most) {
+    return set(spec.key, pattern).set(spec.key_limit, most);
+  }
+  StepPlan& key_interval(const std::string& pattern, Duration span) {
+    return set(spec.key, pattern).set(spec.key_interval, span);
+  }
+  StepPlan& asking_to_wait(Duration span) { return set(program.retry_after, span); }
+  StepPlan& near_target() { return set(spec.near, "target:1"); }
   StepPlan& retries(std::uint32_t count) { return set(spec.retries, count); }
   StepPlan& timeout(Duration span) { return set(spec.timeout, span); }
   StepPlan& at_most_once() { return set(spec.on_lost, OnLost::fail); }
@@ -84,6 +113,17 @@ struct StepPlan {
   }
 };
 
+/// A job of several steps. Those that have no name of their own are numbered.
+inline JobPlan workflow(const std::vector<StepPlan>& steps) {
+  JobPlan plan;
+  for (const StepPlan& step : steps) {
+    StepSpec& spec = plan.spec.steps.emplace_back(JobPlan(step).spec.steps.front());
+    if (spec.name == "main") spec.name = 's' + std::to_string(plan.programs.size());
+    plan.programs.push_back(step.program);
+  }
+  return plan;
+}
+
 struct WorkerPlan {
   wire::Hello self;
   Duration round_trip = 2ms;
@@ -94,12 +134,15 @@ struct WorkerPlan {
   bool broken = false;
   /// The chance that a write to its disk fails.
   double disk_faults = 0;
+  /// To any target of `near`; empty if it can't reach one.
+  std::optional<Duration> distance = 1ms;
 
   WorkerPlan& rtt(Duration span) { return set(round_trip, span); }
   WorkerPlan& slots(std::uint32_t count) { return set(self.slots, count); }
   WorkerPlan& region(const std::string& name) { return set(self.region, name); }
   WorkerPlan& label(const std::string& key, const std::string& value) { return set(self.labels[key], value); }
   WorkerPlan& resource(const std::string& name, std::uint32_t amount) { return set(self.resources[name], amount); }
+  WorkerPlan& from_target(std::optional<Duration> span) { return set(distance, span); }
   WorkerPlan& slower_by(double factor) { return set(slowness, factor); }
 
  private:

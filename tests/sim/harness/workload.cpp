@@ -53,9 +53,42 @@ void choose_limits(Random& random, Program& program, StepSpec& step) {
 void choose_place(Random& random, const wire::Hello& worker, StepSpec& step) {
   if (random.chance(0.1)) step.region = worker.region;
   if (random.chance(0.1)) step.labels = worker.labels;
+  if (random.chance(0.1)) step.near = "target:1";
   for (const auto& [name, amount] : worker.resources) {
     if (random.chance(0.3)) step.resources[name] = random.from(1, amount);
   }
+}
+
+/// Keys are few, so that jobs meet on them.
+void choose_key(Random& random, Program& program, StepSpec& step) {
+  if (random.chance(0.1)) program.retry_after = random.between(1ms, 2s);
+  if (!random.chance(0.3)) return;
+  step.key = random.one_of({"{host}", "{host}", "h0"});
+  if (random.chance(0.7)) step.key_limit = random.from(1, 2);
+  if (random.chance(0.4) && step.task_count() <= 16) step.key_interval = random.one_of({400ms, 1000ms});
+}
+
+/// Adds needs on earlier steps, and makes some of those spawn into this one.
+void choose_needs(Random& random, JobPlan& plan, Program& program, StepSpec& step) {
+  const auto index = static_cast<StepIndex>(plan.programs.size());
+  for (StepIndex need = 0; need < index; ++need) {
+    if (!random.chance(0.5)) continue;
+    step.needs.push_back(need);
+    if (plan.programs[need].spawns > 0 && random.chance(0.3)) plan.programs[need].spawns_into = index;
+  }
+  if (random.chance(0.1)) step.delay = random.between(1ms, 5s);
+  if (random.chance(0.2)) step.estimate = random.between(1ms, 5s);
+  if (step.needs.empty()) return;
+  step.when = random.one_of({When::succeeded, When::succeeded, When::failed, When::always});
+  program.reads_input = random.chance(0.4);
+}
+
+void choose_spawns(Random& random, Program& program, StepSpec& step) {
+  if (random.chance(0.25)) step.dedup = "{/}";
+  if (step.task_count() > 16 || program.prints > 1000 || !random.chance(0.25)) return;
+  program.spawns = random.from(1, 2);
+  if (step.dedup.empty()) step.max_tasks = random.from(1, 24);
+  if (random.chance(0.6)) step.max_depth = random.from(0, 2);
 }
 
 /// Calls `request` with a job that no other request is about, if it finds one.
@@ -82,6 +115,8 @@ void change(SimCluster& cluster) {
   JobChange change;
   if (random.chance(0.7)) change.priority = static_cast<std::int32_t>(random.below(7)) - 3;
   if (random.chance(0.3)) change.limit = random.below(4);
+  if (random.chance(0.1)) change.key_limit = random.below(3);
+  if (random.chance(0.1)) change.key_interval = random.one_of({0ms, 100ms});
   about_a_job(cluster, [&](JobId job) { cluster.coordinator.change(job, change); });
 }
 
@@ -105,6 +140,7 @@ WorkerPlan random_worker(Random& random, std::size_t index) {
   if (random.chance(0.5)) plan.self.labels["disk"] = random.one_of({"fast", "large"});
   if (random.chance(0.4)) plan.self.resources["gpu"] = random.from(1, 3);
   if (random.chance(0.2)) plan.slowness = 2;
+  plan.distance = random.between(100us, 100ms);
   return plan;
 }
 
@@ -116,11 +152,14 @@ JobPlan random_job(SimCluster& cluster) {
   if (random.chance(0.3)) job.limit = random.from(1, 3);
   if (random.chance(0.1)) job.max_fails = random.from(1, 3);
   if (random.chance(0.15)) job.files = {{"data", random.chance(0.1) ? 150'000U : 500U, "digest"}};
-  for (std::uint32_t left = random.one_of({1U, 1U, 1U, 2U, 3U}); left > 0; --left) {
+  for (std::uint32_t left = random.one_of({1U, 1U, 1U, 2U, 3U, 4U}); left > 0; --left) {
     Program program = random_program(random);
     StepSpec step{.name = "s" + std::to_string(job.steps.size()), .run = {"sleep", format_duration(program.lasts)}};
     choose_tasks(random, program, job, step);
     choose_limits(random, program, step);
+    choose_key(random, program, step);
+    choose_needs(random, plan, program, step);
+    choose_spawns(random, program, step);
     choose_place(random, random.pick(cluster.workers).plan.self, step);
     job.steps.push_back(std::move(step));
     plan.programs.push_back(program);
