@@ -50,6 +50,7 @@ dorami_part(dorami_store coordinator/store USES dorami_serialization PRIVATE SQL
 # The headers alone: libpq is loaded when it is needed.
 target_include_directories(dorami_store SYSTEM PRIVATE ${PostgreSQL_INCLUDE_DIRS})
 dorami_part(dorami_server coordinator/server USES dorami_core dorami_store dorami_net PRIVATE prometheus-cpp::core)
+include(cmake/Web.cmake)
 
 dorami_part(dorami_executor worker/executor USES dorami_serialization)
 dorami_part(dorami_tasks worker/tasks USES dorami_executor dorami_net)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "common/digest.hpp"
@@ -52,6 +53,12 @@ std::string with_query(const std::string& target, std::string_view name, std::st
 const net::Token& Api::token() {
   if (!endpoint_.token) call("GET", "/healthz");
   return endpoint_.token.value();
+}
+
+std::vector<net::Url> Api::urls() const {
+  std::vector<net::Url> all = endpoint_.urls;
+  std::ranges::rotate(all, all.begin() + static_cast<std::ptrdiff_t>(url_index_));
+  return all;
 }
 
 void Api::connect() {
@@ -140,6 +147,12 @@ std::string Api::call_once(std::string method, std::string target, std::string_v
                     .target = std::move(target),
                     .headers = {{"content-type", "application/json"}, {"idempotency-key", random_hex(16)}},
                     .body = body};
+  for (const char* variable : {"TRACEPARENT", "TRACESTATE"}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && printable(value) == value && std::string_view(value).size() <= 1 * KiB) {
+      request.headers[lower_case(variable)] = value;
+    }
+  }
   return call([&] { return request; });
 }
 

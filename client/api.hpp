@@ -41,6 +41,8 @@ class Api {
   /// Once a coordinator has answered, this leads to the same one.
   [[nodiscard]] const Access& access() const { return access_; }
   const net::Token& token();
+  /// Once a coordinator has answered: the URLs, starting with that one.
+  [[nodiscard]] std::vector<net::Url> urls() const;
 
   /// `prepare` makes the request anew for each try, so a download can go on from where it stopped.
   std::string call(const std::function<net::Call()>& prepare);

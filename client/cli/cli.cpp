@@ -178,7 +178,8 @@ int exit_code_of(Fault fault) {
 }
 
 std::vector<CommandGroup> all_commands() {
-  return {server_commands(), work_commands(), job_commands(), schedule_commands(), cluster_commands(), task_commands()};
+  return {server_commands(),   work_commands(),    job_commands(), observe_commands(),
+          schedule_commands(), cluster_commands(), task_commands()};
 }
 
 int run_program(int argc, char** argv) noexcept {

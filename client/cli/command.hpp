@@ -108,6 +108,7 @@ CommandGroup job_commands();
 CommandGroup schedule_commands();
 CommandGroup server_commands();
 CommandGroup cluster_commands();
+CommandGroup observe_commands();
 CommandGroup task_commands();
 std::vector<CommandGroup> all_commands();
 

@@ -83,6 +83,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const auto self = shared_from_this();
     stream_.reset();
     more_ = nullptr;
+    is_ready_ = nullptr;
     release_exchange();
     site_->connections.erase(self);
   }
@@ -104,6 +105,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         format_head(fmt::format("HTTP/1.1 {} {}", response.status, status_title(response.status)), response.headers);
     if (has_body && !is_head_) {
       more_ = std::move(response.more);
+      is_ready_ = std::move(response.is_ready);
       bytes += more_ && !response.body.empty() ? chunk(response.body) : std::move(response.body);
     }
     ++answers_;
@@ -237,6 +239,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void write_more() {
     const auto self = shared_from_this();
+    const auto wake = [weak = weak_from_this()] {
+      if (const auto alive = weak.lock(); alive && alive->more_) alive->write_more();
+    };
+    if (is_ready_ && !is_ready_(wake)) return;
     auto more = std::exchange(more_, nullptr);
     std::string piece;
     try {
@@ -246,7 +252,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return close();
     }
     if (!stream_) return;
-    if (!piece.empty()) more_ = std::move(more);
+    if (piece.empty()) {
+      is_ready_ = nullptr;
+    } else {
+      more_ = std::move(more);
+    }
     write(chunk(piece));
   }
 
@@ -266,6 +276,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool is_head_ = false;
   bool is_http_1_0_ = false;
   std::function<std::string()> more_;
+  decltype(Response::is_ready) is_ready_;
 };
 
 void OpenExchange::respond(Response response) {

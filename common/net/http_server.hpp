@@ -32,6 +32,9 @@ struct Response {
   /// If set, the body goes on, chunked, with what this returns each time the peer is ready for more, until it returns
   /// nothing. If it throws, the connection is cut, so the peer can't take a part for the whole.
   std::function<std::string()> more;
+  /// If set, it is asked before each call of `more`. When it says no, it keeps `wake`, and calls that once to be asked
+  /// again.
+  std::function<bool(std::function<void()> wake)> is_ready;
 };
 
 /// One request that awaits its answer. It may be kept, and answered later.

@@ -177,13 +177,15 @@ void Engine::perform(core::Effects& effects) {
       log::info("{}", notice.text);
     }
   }
-  metrics_.add(effects.tally);
   links_.flush();
+  events_.passed(*core_, effects.tally);
+  metrics_.add(effects.tally);
 }
 
 void Engine::start_commit() {
   core::Commit commit = core_->take_commit();
   current_ = std::exchange(next_, {});
+  current_->events = std::move(commit.events);
   std::ranges::move(commit.batch, std::back_inserter(current_->batch));
   // A paused machine's clock may have stood still, so only a shared store itself can say that an answer is ours to
   // give.
@@ -202,7 +204,7 @@ void Engine::start_commit() {
 }
 
 void Engine::end_commit(const std::vector<JobId>& jobs) {
-  const Round round = *std::exchange(current_, std::nullopt);
+  Round round = *std::exchange(current_, std::nullopt);
   attempt([&] {
     core_->set_time(moment());
     core_->committed();
@@ -210,6 +212,7 @@ void Engine::end_commit(const std::vector<JobId>& jobs) {
     wake_.set(core_->advance());
     perform(core_->effects());
     events_.committed(jobs);
+    events_.announced(std::move(round.events));
   });
   for (const Outcome& outcome : round.outcomes) outcome(failure_);
   if (!core_) return;

@@ -30,6 +30,10 @@ class Engine {
     std::function<void(const std::optional<std::string>&)> standing_by;
     /// With the jobs that the commit changed.
     std::function<void(const std::vector<JobId>&)> committed;
+    /// With what subscribers may now be told.
+    std::function<void(std::vector<Event>)> announced;
+    /// After each scheduling pass.
+    std::function<void(const core::Core&, const core::Tally&)> passed;
   };
 
   Engine(net::Loop& loop, Store& store, Duration worker_timeout, Events events);
@@ -64,6 +68,7 @@ class Engine {
     Batch batch;
     std::set<std::string> subjects;
     std::vector<Outcome> outcomes;
+    std::vector<Event> events;
   };
 
   [[nodiscard]] bool leads() const;

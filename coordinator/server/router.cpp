@@ -35,6 +35,9 @@ constexpr std::array routes{
     Entry{"GET", "/v1/jobs/*/tasks/*/*/files", Needs::viewer, get_stream, "offset"},
     Entry{"GET", "/v1/jobs/*/setup", Needs::admin, get_task_setup, "task"},
     Entry{"GET", "/v1/jobs/*/bundle", Needs::admin, get_bundle, "offset"},
+    Entry{"GET", "/v1/jobs/*/explain", Needs::viewer, get_explanation, "task"},
+    Entry{"GET", "/v1/jobs/*/steps", Needs::viewer, list_steps, "after,limit"},
+    Entry{"GET", "/v1/jobs/*/attempts", Needs::viewer, list_attempts, "after,last"},
     Entry{"PATCH", "/v1/jobs/*", Needs::admin, change_job},
     Entry{"POST", "/v1/jobs/*/cancel", Needs::admin, cancel_job},
     Entry{"POST", "/v1/jobs/*/pause", Needs::admin, pause_job},
@@ -54,11 +57,17 @@ constexpr std::array routes{
     Entry{"GET", "/v1/workers", Needs::viewer, list_workers},
     Entry{"POST", "/v1/workers/*/drain", Needs::admin, drain_worker, "grace"},
     Entry{"POST", "/v1/tokens/*/rotate", Needs::admin, rotate_token, "overlap"},
+    Entry{"GET", "/v1/events", Needs::viewer, get_events, "after,follow,job,last,tasks"},
+    Entry{"GET", "/v1/activity", Needs::viewer, get_activity, "after"},
+    Entry{"POST", "/v1/tickets", Needs::viewer, issue_ticket},
+    Entry{"POST", "/v1/tickets/redeem", Needs::nothing, redeem_ticket},
     Entry{"GET", "/v1/backup", Needs::admin, get_backup},
     Entry{"GET", wire::link_path, Needs::worker, open_link},
     Entry{"GET", "/metrics", Needs::metrics, get_metrics},
     Entry{"GET", "/healthz", Needs::nothing, get_health},
     Entry{"GET", "/readyz", Needs::nothing, get_readiness},
+    Entry{"GET", "", Needs::nothing, get_web_file},
+    Entry{"GET", "/ui/*", Needs::nothing, get_web_file},
 };
 
 bool matches(std::string_view pattern, const std::vector<std::string>& path) {

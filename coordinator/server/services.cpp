@@ -9,6 +9,10 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
       data(std::move(folder)),
       history(store.reader()),
       watchers(loop),
+      events(loop,
+             [this](std::set<JobId> jobs) {
+               if (engine.view() != nullptr) engine.core().watch_tasks(std::move(jobs));
+             }),
       engine(loop, store, worker_timeout,
              {.started = [this] { resume(); },
               .stopped =
@@ -20,6 +24,12 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
                   [this](const std::vector<JobId>& jobs) {
                     watchers.wake(jobs);
                     scheduler.wake(jobs);
+                  },
+              .announced = [this](std::vector<Event> news) { events.publish(std::move(news)); },
+              .passed =
+                  [this](const core::Core& core, const core::Tally& tally) {
+                    activity.count(tally);
+                    activity.sample_if_due(core);
                   }}),
       janitor(loop, engine, store.reader(), retain),
       scheduler(loop, engine, store.reader()),
@@ -30,6 +40,7 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
 }
 
 void Services::resume() {
+  events.restart();
   // Another leader, or a commit whose outcome was unknown, may have rotated a token.
   access.refresh(store.reader().get(keys::credentials()));
   enforce_token_expiry();

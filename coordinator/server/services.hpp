@@ -1,9 +1,12 @@
 #pragma once
 #include "coordinator/server/access.hpp"
+#include "coordinator/server/activity_log.hpp"
 #include "coordinator/server/call.hpp"
 #include "coordinator/server/engine.hpp"
+#include "coordinator/server/event_log.hpp"
 #include "coordinator/server/janitor.hpp"
 #include "coordinator/server/scheduler.hpp"
+#include "coordinator/server/tickets.hpp"
 #include "coordinator/server/watchers.hpp"
 #include "coordinator/store/job_history.hpp"
 
@@ -23,6 +26,9 @@ struct Services {
   Path data;
   JobHistory history;
   Watchers watchers;
+  EventLog events;
+  ActivityLog activity;
+  Tickets tickets;
   Engine engine;
   Janitor janitor;
   Scheduler scheduler;
@@ -76,6 +82,18 @@ void list_workers(Services& services, const Call& call);
 void drain_worker(Services& services, const Call& call);
 void rotate_token(Services& services, const Call& call);
 void get_backup(Services& services, const Call& call);
+
+// insight_routes.cpp
+void get_explanation(Services& services, const Call& call);
+void list_steps(Services& services, const Call& call);
+void list_attempts(Services& services, const Call& call);
+void get_activity(Services& services, const Call& call);
+void get_events(Services& services, const Call& call);
+
+// web_routes.cpp
+void get_web_file(Services& services, const Call& call);
+void issue_ticket(Services& services, const Call& call);
+void redeem_ticket(Services& services, const Call& call);
 
 /// Checks each request's token and parameters, and hands it to its route.
 net::HttpHandlers api_handlers(Services& services);

@@ -3,6 +3,7 @@
 #include "common/cron.hpp"
 #include "common/digest.hpp"
 #include "coordinator/server/services.hpp"
+#include "coordinator/server/trace_context.hpp"
 #include "coordinator/store/recovery.hpp"
 #include "serialization/job_json.hpp"
 #include "serialization/json.hpp"
@@ -75,6 +76,7 @@ void place_job(Services& services, const Call& call, Order& order) {
     return answer_submit(services, call, *earlier, order.wait);
   }
   Contents contents = take_contents(services, order.submission);
+  pass_trace_context(call.request().headers, contents.definition.spec);
   fill_dates(contents.definition.spec, date_in("UTC", net::wall_now()));
   order.idempotency.submit(services.engine, contents.job, std::move(contents.definition));
   services.engine.write(std::move(contents.batch), keys::job(contents.job));

@@ -65,7 +65,6 @@ class JobHistory {
   StoredStream stream(JobId job, std::string_view task, Stream which);
   OutputPage outputs(TaskId from, std::uint64_t offset);
 
- private:
   /// A job's spec, with its steps by name.
   struct Layout {
     JobId job{};
@@ -74,13 +73,16 @@ class JobHistory {
 
     [[nodiscard]] TaskId parse_task(std::string_view text) const;
   };
-  struct Filling;
-  struct Listing;
-
+  /// It lasts until another job is asked for.
   const Layout& layout_of(JobId job);
   stored::StepRecord read_step(JobId job, StepIndex step);
   /// Throws unless the job has that task.
   TaskId find_task(const Layout& layout, std::string_view name);
+
+ private:
+  struct Filling;
+  struct Listing;
+
   /// The last result of each task of one page.
   std::map<TaskIndex, stored::Result> read_results(JobId job, StepIndex step, std::uint64_t page);
   void list_page(Listing& listing, const Layout& layout, const stored::StepRecord& record);
