@@ -149,6 +149,17 @@ void Executor::receive(wire::ToWorker&& message, TimePoint now) {
              std::move(message));
 }
 
+bool Executor::accepts_epoch(Fence fence, TimePoint now) {
+  const auto epoch = static_cast<std::uint32_t>(number(fence) >> 32);
+  if (epoch < epoch_) {
+    older_since_ = std::min(older_since_, now);
+    if (now - older_since_ < restore_after) return false;
+  }
+  epoch_ = epoch;
+  older_since_ = never;
+  return true;
+}
+
 void Executor::welcome(const wire::Welcome& welcome, TimePoint now) {
   link_ = LinkState::joined;
   worker_timeout_ = welcome.worker_timeout;

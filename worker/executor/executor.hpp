@@ -28,6 +28,8 @@ class Executor {
   static constexpr Duration farewell_without_link = 5s;
   /// How long it waits for the coordinator to close the link, and for anything at all after a second signal.
   static constexpr Duration farewell = 2s;
+  /// A deposed coordinator can't last this long, so one with an older epoch that does was restored from a backup.
+  static constexpr Duration restore_after = 30s;
   /// The work that may wait ahead in a slot. An urgent task waits about that long for the slot.
   static constexpr Duration work_ahead = 4ms;
   /// When no task of a slot has started for this long, those ahead are recalled.
@@ -126,6 +128,7 @@ class Executor {
   [[nodiscard]] TimePoint silent_at() const;
   void notice_silence(TimePoint now);
   void receive(wire::ToWorker&& message, TimePoint now);
+  [[nodiscard]] bool accepts_epoch(Fence fence, TimePoint now);
   void welcome(const wire::Welcome& welcome, TimePoint now);
   /// Returns when to send what it held back.
   TimePoint send(TimePoint now);
@@ -198,6 +201,8 @@ class Executor {
   Duration worker_timeout_ = 6s;
   /// The latest that an Assign has shown.
   std::uint32_t epoch_ = 0;
+  /// Since when it has been shown only older ones.
+  TimePoint older_since_ = never;
   TimePoint send_by_ = never;
   std::vector<Fence> returned_;
   std::optional<Drain> drain_;

@@ -42,7 +42,7 @@ void Executor::start_tasks(TimePoint now) {
         std::ranges::find_if(step->roomy, [](const Slot* slot) { return slot->running < slot->at_once; });
     if (beside != step->roomy.end()) {
       hand_over(**beside, *front, now);
-    } else if (slots_.size() < self_.slots) {
+    } else if (slots_.size() + (again_.empty() ? 0 : 1) < self_.slots) {
       hand_over(open_slot(step, *job.workplace(*step).folder), *front, now);
     } else {
       return refill(*front, now);

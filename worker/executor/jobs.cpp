@@ -48,8 +48,7 @@ void Executor::add_step(wire::StepOrder order, TimePoint now) {
 }
 
 void Executor::assign(wire::Assign assign, TimePoint now) {
-  const auto epoch = static_cast<std::uint32_t>(number(assign.fence) >> 32);
-  if (epoch < epoch_) return hang_up("it is older than a coordinator that this worker has served", now);
+  if (!accepts_epoch(assign.fence, now)) return hang_up("this worker has served a newer coordinator", now);
   const auto entry = jobs_.find(assign.first.job);
   if (entry == jobs_.end() || !entry->second.steps.contains(assign.first.step)) {
     return hang_up("the coordinator assigned a task of an unknown step", now);
@@ -60,7 +59,6 @@ void Executor::assign(wire::Assign assign, TimePoint now) {
       attempts_.overlaps(assign.fence, assign.count)) {
     return hang_up("the coordinator assigned a malformed run of tasks", now);
   }
-  epoch_ = epoch;
   if (drain_ || queue_.size() + assign.count > limits::attempts_per_worker) {
     for (std::uint32_t i = 0; i < assign.count; ++i) returned_.push_back(assign.fence + i);
     return;

@@ -9,6 +9,11 @@ namespace dorami {
 namespace {
 
 constexpr Duration dial_timeout = 5s;
+/// After this the next URL is dialled too, since a frozen host neither answers nor refuses.
+constexpr Duration head_start = 400ms;
+/// A shorter one counts as a failure, so that a coordinator that welcomes and then fails is not dialled in a tight
+/// loop.
+constexpr Duration lasting_link = 500ms;
 /// The first try is quick, since a closed link has only about a second to come back.
 constexpr Duration first_backoff = 20ms;
 constexpr Duration longest_backoff = 500ms;
@@ -17,63 +22,81 @@ constexpr std::size_t largest_backlog = 256 * MiB;
 
 }  // namespace
 
-Uplink::Uplink(net::Loop& loop, std::vector<net::Url> urls, std::function<net::Token()> token, tasks::Emit emit)
-    : loop_(loop),
-      urls_(std::move(urls)),
-      read_token_(std::move(token)),
-      token_(read_token_()),
-      emit_(std::move(emit)),
-      logged_(urls_.size()),
-      redial_(loop, [this] {
+Uplink::Uplink(net::Loop& loop, const std::vector<net::Url>& urls, std::function<net::Token()> token, tasks::Emit emit)
+    : loop_(loop), read_token_(std::move(token)), token_(read_token_()), emit_(std::move(emit)), redial_(loop, [this] {
         try {
           token_ = read_token_();
         } catch (const Error& error) {
           log::debug("keeping the previous token: {}", error.what());
         }
-        dial();
+        dial_next();
       }) {
-  dial();
+  for (const net::Url& url : urls) coordinators_.push_back({url});
+  dial_next();
 }
 
 void Uplink::send(const std::vector<wire::Pong>& pongs, const std::vector<wire::FromWorker>& messages) {
-  if (!open_) return;
-  for (const wire::Pong& pong : pongs) link_->send_urgent(encode(wire::FromWorker(pong)));
+  if (open_ == nullptr) return;
+  net::Link& link = *open_->link;
+  for (const wire::Pong& pong : pongs) link.send_urgent(encode(wire::FromWorker(pong)));
   std::string frame;
   for (const wire::FromWorker& message : messages) {
     encode_to(frame, message);
-    if (frame.size() >= limits::frame_target) link_->send(std::exchange(frame, {}));
+    if (frame.size() >= limits::frame_target) link.send(std::exchange(frame, {}));
     said_goodbye_ = std::holds_alternative<wire::Goodbye>(message);
   }
-  if (!frame.empty()) link_->send(std::move(frame));
-  if (link_->backlog() > largest_backlog) hang_up("it has stopped reading");
+  if (!frame.empty()) link.send(std::move(frame));
+  if (link.backlog() > largest_backlog) hang_up("it has stopped reading");
 }
 
 void Uplink::hang_up(const std::string& reason) {
-  if (!link_) return;
-  if (welcomed_) {
-    if (!said_goodbye_) log::warn("lost the link to {}: {}", url().text(), reason);
-  } else {
-    if (std::exchange(logged_[current_], reason) != reason) log::warn("waiting for a coordinator: {}", reason);
-    current_ = (current_ + 1) % urls_.size();
-  }
-  link_.reset();
-  welcomed_ = false;
-  if (std::exchange(open_, false)) emit_(exec::LinkClosed{});
-  // It grows with each round through the URLs.
-  const std::size_t doublings = std::min<std::size_t>(failures_++ / urls_.size(), 10);
-  const Duration backoff = std::min(longest_backoff, first_backoff * (Duration::rep{1} << doublings));
-  redial_.set(net::now() + scaled(backoff, std::uniform_real_distribution(0.5, 1.0)(random_)));
+  if (open_ == nullptr) return;
+  next_ = static_cast<std::size_t>(open_ - coordinators_.data()) + 1;
+  give_up(*open_, reason);
 }
 
-void Uplink::dial() {
-  link_ = net::dial(loop_, url(), wire::link_path, token_, dial_timeout,
-                    {.opened =
-                         [this] {
-                           open_ = true;
-                           emit_(exec::LinkOpened{});
-                         },
-                     .frame = [this](std::string_view frame) { receive(frame); },
-                     .closed = [this](const Error& why) { closed(why); }});
+void Uplink::give_up(Coordinator& coordinator, const std::string& reason) {
+  const TimePoint now = net::now();
+  if (const TimePoint joined = std::exchange(welcomed_at_, never); joined != never) {
+    if (!said_goodbye_) log::warn("lost the link to {}: {}", coordinator.url.text(), reason);
+    if (now - joined > lasting_link) failures_ = 0;
+  } else if (std::exchange(coordinator.logged, reason) != reason) {
+    log::warn("waiting for a coordinator: {}", reason);
+  }
+  coordinator.link.reset();
+  if (std::exchange(open_, nullptr) != nullptr) emit_(exec::LinkClosed{});
+  // It pauses between rounds through the URLs, each time for longer.
+  const std::size_t doublings = std::min<std::size_t>(failures_ / coordinators_.size(), 10);
+  const Duration backoff = std::min(longest_backoff, first_backoff * (Duration::rep{1} << doublings));
+  const bool pauses = failures_++ % coordinators_.size() == 0;
+  redial_.set(pauses ? now + scaled(backoff, std::uniform_real_distribution(0.5, 1.0)(random_)) : now);
+}
+
+void Uplink::dial_next() {
+  for (std::size_t tried = 0; tried < coordinators_.size(); ++tried) {
+    Coordinator& coordinator = coordinators_[next_++ % coordinators_.size()];
+    if (coordinator.link) continue;
+    const auto closed = [this, &coordinator](const Error& why) {
+      if (open_ == nullptr && why.fault() != Fault::unavailable) throw why;
+      // A leader that has closed the link is most likely still the leader, or will be again.
+      if (welcomed_at_ != never) next_ = static_cast<std::size_t>(open_ - coordinators_.data());
+      give_up(coordinator, why.what());
+    };
+    coordinator.link = net::dial(loop_, coordinator.url, wire::link_path, token_, dial_timeout,
+                                 {.opened = [this, &coordinator] { opened(coordinator); },
+                                  .frame = [this](std::string_view frame) { receive(frame); },
+                                  .closed = closed});
+    return redial_.set(net::now() + head_start);
+  }
+}
+
+void Uplink::opened(Coordinator& coordinator) {
+  open_ = &coordinator;
+  redial_.set(never);
+  for (Coordinator& other : coordinators_) {
+    if (&other != open_) other.link.reset();
+  }
+  emit_(exec::LinkOpened{});
 }
 
 void Uplink::receive(std::string_view frame) {
@@ -85,18 +108,12 @@ void Uplink::receive(std::string_view frame) {
       return hang_up(fmt::format("it sent a malformed frame: {}", error.what()));
     }
     if (std::holds_alternative<wire::Welcome>(received.message)) {
-      welcomed_ = true;
-      failures_ = 0;
-      logged_.assign(urls_.size(), {});
-      log::info("joined {}", url().text());
+      welcomed_at_ = net::now();
+      for (Coordinator& coordinator : coordinators_) coordinator.logged.clear();
+      log::info("joined {}", open_->url.text());
     }
     emit_(std::move(received));
   }
-}
-
-void Uplink::closed(const Error& why) {
-  if (!open_ && why.fault() != Fault::unavailable) throw why;
-  hang_up(why.what());
 }
 
 }  // namespace dorami

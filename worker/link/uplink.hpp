@@ -14,34 +14,40 @@ namespace dorami {
 /// try could mend is thrown through the loop.
 class Uplink {
  public:
-  /// Dials the first URL. Throws an Error if there is no token.
-  Uplink(net::Loop& loop, std::vector<net::Url> urls, std::function<net::Token()> token, tasks::Emit emit);
+  /// Dials the first URL, and each further one when the last has failed or is slow. The first to open is kept. Throws
+  /// an Error if there is no token.
+  Uplink(net::Loop& loop, const std::vector<net::Url>& urls, std::function<net::Token()> token, tasks::Emit emit);
 
-  [[nodiscard]] const net::Url& url() const { return urls_[current_]; }
   /// With no link, it sends nothing.
   void send(const std::vector<wire::Pong>& pongs, const std::vector<wire::FromWorker>& messages);
-  /// Closes the link, and dials again.
+  /// Closes the link, and dials again, beginning with the next URL.
   void hang_up(const std::string& reason);
 
  private:
-  void dial();
+  struct Coordinator {
+    net::Url url;
+    /// Open, or being dialled.
+    std::unique_ptr<net::Link> link;
+    /// The reason that was last logged.
+    std::string logged;
+  };
+
+  void dial_next();
+  void opened(Coordinator& coordinator);
   void receive(std::string_view frame);
-  void closed(const Error& why);
+  void give_up(Coordinator& coordinator, const std::string& reason);
 
   net::Loop& loop_;
-  std::vector<net::Url> urls_;
+  std::vector<Coordinator> coordinators_;
   std::function<net::Token()> read_token_;
   net::Token token_;
   tasks::Emit emit_;
-  std::size_t current_ = 0;
-  std::unique_ptr<net::Link> link_;
-  bool open_ = false;
-  bool welcomed_ = false;
+  std::size_t next_ = 0;
+  Coordinator* open_ = nullptr;
+  TimePoint welcomed_at_ = never;
   bool said_goodbye_ = false;
-  /// Since the last Welcome.
+  /// Since the last link that lasted.
   std::size_t failures_ = 0;
-  /// For each URL, the reason that was last logged.
-  std::vector<std::string> logged_;
   std::minstd_rand random_{std::random_device{}()};
   net::Timer redial_;
 };

@@ -21,8 +21,8 @@ using Fences = std::vector<std::uint64_t>;
 /// and the questions are about that step alone.
 class Story {
  public:
-  explicit Story(std::uint32_t slots, Resources resources = {})
-      : executor({.name = "w", .slots = slots, .resources = std::move(resources)}, 30s) {
+  explicit Story(std::uint32_t slots, Resources resources = {}, Executor::SharesFolder shares_folder = {})
+      : executor({.name = "w", .slots = slots, .resources = std::move(resources)}, 30s, std::move(shares_folder)) {
     join();
   }
 
@@ -101,6 +101,8 @@ class Story {
   Executor executor;
   TimePoint now{1h};
   Effects last;
+  /// Of all steps so far.
+  std::vector<Change> changes;
   wire::Hello hello;
   std::map<SpoolId, std::string> spools;
 
@@ -111,6 +113,7 @@ class Story {
       Effects effects = executor.step(now);
       last.wake = effects.wake;
       last.pongs.insert(last.pongs.end(), effects.pongs.begin(), effects.pongs.end());
+      changes.insert(changes.end(), effects.changes.begin(), effects.changes.end());
       for (wire::FromWorker& message : effects.messages) {
         if (const auto* mark = std::get_if<wire::Mark>(&message)) last_mark_ = mark->serial;
         last.messages.push_back(std::move(message));
