@@ -231,3 +231,13 @@ def test_the_trace_and_the_metrics_follow_each_attempt(empty):
     assert {(line["job"], line["step"], line["worker"]) for line in trace} == {(job, "main", "one")}
     assert [line["error"] for line in trace if "error" in line] == ["no good"]
     assert 'dorami_worker_attempts_total{outcome="failed"} 1' in (empty.folder / "worker-one/metrics.prom").read_text()
+
+
+def test_a_handlers_task_is_replayed_from_its_checkpoint(single):
+    job = submit(single, ["resume error", "fail", 'spawn ["child"]', "segfault"])
+    before = finish(single, job)
+    assert json.loads(single.cli("replay", job, 0).out) == {"at": 5}
+    assert "Traceback" in single.cli("replay", job, 1, code=1).err
+    assert "child" in single.cli("replay", job, 2, "--", "env", "A=1").err
+    assert "SIGSEGV" in single.cli("replay", job, 3, code=139).err
+    assert single.results(job) == before
