@@ -14,7 +14,9 @@ import pytest
 import dorami
 import probe
 from harness import BUILD, PATIENCE, Proxy, until
-from sdks import PYTHON_PATH, PYTHON_SDK, run_client
+from postgres import Postgres
+from sdks import PYTHON_PATH, PYTHON_SDK, only_without_sanitizers, run_client
+from standbys import SharedCluster
 
 PROBE = BUILD / "sdk_probe"
 
@@ -179,6 +181,19 @@ def test_python_passes_over_a_dead_url_and_rides_out_a_restart(cluster, dead_url
     assert [first, *outputs] == [str(n) for n in range(100)]
     with pytest.raises(dorami.Unavailable, match=dead_url):
         dorami.Client(dead_url, token=cluster.token("admin")).submit(["true"])
+
+
+@only_without_sanitizers
+def test_python_finds_the_leader_and_leaves_it_when_it_freezes(tmp_path):
+    with Postgres() as postgres, SharedCluster(tmp_path) as cluster:
+        leader = cluster.start(postgres.url(postgres.new_database())).leader()
+        cluster.worker("one")
+        standby_first = sorted(cluster.coordinators, key=lambda one: one is leader)
+        client = dorami.Client([f"https://127.0.0.1:{one.port}" for one in standby_first], token=cluster.token("admin"))
+        outputs = client.map(probe.plain, [{"act": "sleep", "number": 0.02, "text": str(n)} for n in range(100)])
+        first = next(outputs)
+        leader.freeze()
+        assert [first, *outputs] == [str(n) for n in range(100)]
 
 
 def test_python_makes_one_job_when_the_answer_to_a_submit_is_lost(empty):

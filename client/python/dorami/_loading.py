@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib.machinery
 import importlib.util
@@ -19,6 +18,7 @@ _SCRIPT_MODULE = "__dorami_script__"
 _GUARD = 'put what only the submitting side should run under `if __name__ == "__main__":`'
 
 _is_loading = False
+_cut_short: set[ModuleType] = set()
 
 
 class _ScriptEnds(BaseException):
@@ -50,8 +50,9 @@ def _run_module(place: str) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     _is_loading = True
     try:
-        with contextlib.suppress(_ScriptEnds):
-            spec.loader.exec_module(module)
+        spec.loader.exec_module(module)
+    except _ScriptEnds:
+        _cut_short.add(module)
     finally:
         _is_loading = False
     return module
@@ -69,7 +70,8 @@ def load(target: str) -> Callable[..., Any]:
     try:
         function: Any = functools.reduce(getattr, name.split("."), module)
     except AttributeError:
-        raise ShippingError(f"{place} defines no {name} before it first uses the cluster: {_GUARD}") from None
+        why = f" before it first uses the cluster: {_GUARD}" if module in _cut_short else ""
+        raise ShippingError(f"{place} defines no '{name}'{why}") from None
     if not callable(function):
         raise ShippingError(f"{target} is not a function")
     return function  # type: ignore[no-any-return]
