@@ -14,13 +14,12 @@
 namespace dorami {
 namespace {
 
-const CoordinatorOptions& checked(const CoordinatorOptions& options) {
+void check_options(const CoordinatorOptions& options) {
   if (options.worker_timeout < 200ms) throw Error(Fault::bad_input, "--worker-timeout must be at least 200ms");
   if (options.retain < 1s) throw Error(Fault::bad_input, "--retain must be at least 1s, so that results can be read");
   if (options.tls_cert.empty() != options.tls_key.empty()) {
     throw Error(Fault::bad_input, "--tls-cert and --tls-key go together");
   }
-  return options;
 }
 
 bool is_wildcard(const net::Address& address) { return address.host == "0.0.0.0" || address.host == "::"; }
@@ -50,8 +49,9 @@ struct Coordinator::Parts {
   std::string url;
 };
 
-Coordinator::Coordinator(net::Loop& loop, const CoordinatorOptions& options)
-    : parts_(std::make_unique<Parts>(loop, checked(options))) {
+Coordinator::Coordinator(net::Loop& loop, const CoordinatorOptions& options) {
+  check_options(options);
+  parts_ = std::make_unique<Parts>(loop, options);
   // Each worker and each waiting client takes a descriptor.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);

@@ -78,6 +78,15 @@ def test_missed_runs_are_made_up_for_in_turn_as_catch_up_says(cluster):
     assert len(list(cluster.pages("/v1/jobs"))) == 3
 
 
+def test_each_firing_makes_one_job_when_the_coordinator_is_killed_in_the_midst_of_them(empty):
+    restart_at(empty, "2037-01-01T00:30")
+    put(empty, "hourly", cron="@hourly", overlap="allow", catch_up="40d")
+    for _ in range(8):
+        restart_at(empty, "2037-02-10T00:30")
+    until(lambda: (empty.api("GET", "/v1/schedules/hourly")["last_at"] or "").startswith("2037-02-10"), "the last")
+    assert len(jobs_of(empty, "hourly")) == 40 * 24
+
+
 def test_overlap_decides_what_a_firing_or_a_trigger_does_to_a_job_that_still_runs(empty):
     restart_at(empty, "2037-06-01T12:00")
     rules = ("allow", "queue", "replace", "skip")

@@ -136,7 +136,9 @@ TEST_CASE("long scans of what an earlier process wrote miss nothing, either way"
 
   auto next = expected.rbegin();
   either.open()->reader().scan(everything(), Order::descending, [&](auto key, auto value) {
-    return next != expected.rend() && key == next->first && value == (next++)->second;
+    if (next == expected.rend() || key != next->first || value != next->second) return false;
+    ++next;
+    return true;
   });
   CHECK((next == expected.rend()));
   either.open()->copy_to(either.folder.path / "copy.db");
