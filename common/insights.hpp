@@ -114,13 +114,14 @@ struct Explanation {
   std::optional<std::string> task;
   /// The task's.
   std::optional<TaskState> state;
+  std::optional<Bytes> input;
   std::string summary;
   std::vector<Reason> reasons;
   /// Steps with waiting tasks that `reasons` leaves out.
   std::uint64_t more_steps = 0;
   std::vector<PlacementView> placements;
 };
-DORAMI_FIELDS(Explanation, job, task, state, summary, reasons, more_steps, placements)
+DORAMI_FIELDS(Explanation, job, task, state, input, summary, reasons, more_steps, placements)
 
 struct StepStatus {
   std::string name;

@@ -251,10 +251,10 @@ constexpr auto schedule_table = std::to_array<Key<ScheduleSpec>>({
 });
 
 constexpr auto change_table = std::to_array<Key<JobChange>>({
-    {.name = "priority", .read = set<&JobChange::priority, read_priority>},
-    {.name = "limit", .read = set<&JobChange::limit, read_integer<std::uint64_t>>},
-    {.name = "key_limit", .read = set<&JobChange::key_limit, read_integer<std::uint64_t>>},
-    {.name = "key_rate", .read = set<&JobChange::key_interval, read_interval>},
+    {.name = "priority", .type = a_number, .read = set<&JobChange::priority, read_priority>},
+    {.name = "limit", .type = a_count_from_0, .read = set<&JobChange::limit, read_integer<std::uint64_t>>},
+    {.name = "key_limit", .type = a_count_from_0, .read = set<&JobChange::key_limit, read_integer<std::uint64_t>>},
+    {.name = "key_rate", .type = an_amount, .read = set<&JobChange::key_interval, read_interval>},
 });
 
 }  // namespace

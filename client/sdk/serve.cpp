@@ -32,6 +32,7 @@ void read_detail(std::string_view key, std::string_view value, std::optional<Tas
   if (key == "step") target().step = json::text_of(value);
   if (key == "index") target().index = integer_of<std::uint64_t>(value);
   if (key == "fence") target().fence = integer_of<std::uint64_t>(value);
+  if (key == "traceparent") target().traceparent = json::text_of(value);
   if (key == "depth") target().depth = integer_of<std::uint32_t>(value);
 }
 

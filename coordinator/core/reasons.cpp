@@ -89,6 +89,7 @@ std::string count_of(std::uint64_t count, std::string_view noun) {
 
 std::string roughly(Duration span) {
   if (span >= 10s) return format_duration(std::chrono::round<std::chrono::seconds>(span));
+  if (span >= 1s) return fmt::format("{:.1f}s", seconds(span));
   return format_duration(std::chrono::ceil<std::chrono::milliseconds>(std::max(span, Duration{})));
 }
 

@@ -25,7 +25,7 @@ std::optional<std::string> why_job_waits(const State& state, const Job& job);
 
 /// "1 task", "2 tasks".
 std::string count_of(std::uint64_t count, std::string_view noun);
-/// To the second, or to the millisecond under ten seconds.
+/// "350ms", "3.9s", "1m12s".
 std::string roughly(Duration span);
 
 }  // namespace dorami::core

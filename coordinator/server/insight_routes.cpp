@@ -33,6 +33,7 @@ void explain_task(Services& services, const std::string& name, Explanation& expl
   const std::string step = layout.spec.steps[task.step].name;
   const When when = layout.spec.steps[task.step].when;
   explanation.task = fmt::format("{}/{}", step, task.index);
+  explanation.input = services.history.describe(layout, task).input;
   const ResultPage page = services.history.results(task.job, {.from = *explanation.task, .limit = 1, .in_order = true});
   if (!page.items.empty() && page.items[0].step == step && page.items[0].index == task.index) {
     explanation.state = page.items[0].state;

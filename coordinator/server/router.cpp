@@ -61,6 +61,7 @@ constexpr std::array routes{
     Entry{"GET", "/v1/activity", Needs::viewer, get_activity, "after"},
     Entry{"POST", "/v1/tickets", Needs::viewer, issue_ticket},
     Entry{"POST", "/v1/tickets/redeem", Needs::nothing, redeem_ticket},
+    Entry{"GET", "/v1/openapi.json", Needs::viewer, get_openapi},
     Entry{"GET", "/v1/backup", Needs::admin, get_backup},
     Entry{"GET", wire::link_path, Needs::worker, open_link},
     Entry{"GET", "/metrics", Needs::metrics, get_metrics},
@@ -138,6 +139,17 @@ std::uint64_t admit(const Services& services, const net::Request& request) {
 }
 
 }  // namespace
+
+std::vector<RouteFacts> list_routes() {
+  std::vector<RouteFacts> all;
+  for (const Entry& entry : routes) {
+    RouteFacts& facts = all.emplace_back(RouteFacts{entry.method, entry.path, entry.parameters});
+    for (const Role role : {Role::admin, Role::worker, Role::viewer, Role::metrics}) {
+      if (entry.needs != Needs::nothing && allows(entry.needs, role)) facts.roles.push_back(role);
+    }
+  }
+  return all;
+}
 
 net::HttpHandlers api_handlers(Services& services) {
   return {.admit = [&services](const net::Request& request) { return admit(services, request); },

@@ -95,6 +95,19 @@ void get_web_file(Services& services, const Call& call);
 void issue_ticket(Services& services, const Call& call);
 void redeem_ticket(Services& services, const Call& call);
 
+// openapi.cpp
+void get_openapi(Services& services, const Call& call);
+
+/// One row of the router's table.
+struct RouteFacts {
+  std::string_view method;
+  std::string_view path;
+  std::string_view parameters;
+  /// The tokens that may call it; none if it needs no token.
+  std::vector<net::Role> roles;
+};
+std::vector<RouteFacts> list_routes();
+
 /// Checks each request's token and parameters, and hands it to its route.
 net::HttpHandlers api_handlers(Services& services);
 

@@ -78,6 +78,8 @@ class JobHistory {
   stored::StepRecord read_step(JobId job, StepIndex step);
   /// Throws unless the job has that task.
   TaskId find_task(const Layout& layout, std::string_view name);
+  /// What is known of a task before it runs.
+  TaskResult describe(const Layout& layout, TaskId task);
 
  private:
   struct Filling;
@@ -87,7 +89,6 @@ class JobHistory {
   std::map<TaskIndex, stored::Result> read_results(JobId job, StepIndex step, std::uint64_t page);
   void list_page(Listing& listing, const Layout& layout, const stored::StepRecord& record);
   void add_result(Filling& filling, const Layout& layout, StepIndex step, stored::Result& result);
-  TaskResult describe(const Layout& layout, TaskId task);
   TaskResult describe(const Layout& layout, StepIndex step, stored::Result result);
 
   Reader& reader_;

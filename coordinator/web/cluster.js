@@ -15,12 +15,12 @@ const rateOf = (state) => (sample) => (1000 * sample[state]) / sample.span_ms;
 
 function figures(workers, latest) {
   const present = workers.filter((worker) => worker.state !== "lost");
-  const unwell = workers.filter((worker) => worker.state !== "ready").length;
+  const unwell = [...Map.groupBy(workers.filter((worker) => worker.state !== "ready"), (worker) => worker.state)];
   const regions = new Set(present.map((worker) => worker.region)).size;
   const rate = latest ? rateOf("succeeded")(latest) + rateOf("failed")(latest) : 0;
   return [
     figure("Workers", number(present.length),
-      `in ${counted(regions, "region")}${unwell > 0 ? `, ${unwell} not ready` : ""}`),
+      [`in ${counted(regions, "region")}`, ...unwell.map(([state, some]) => `${some.length} ${state}`)].join(" · ")),
     figure("Busy slots", number(sum(present, (worker) => worker.running)),
       `of ${number(sum(present, (worker) => worker.slots))}`),
     figure("Throughput", brief(Number(rate.toFixed(1))), "tasks a second"),
@@ -31,7 +31,7 @@ function figures(workers, latest) {
 function eventTable(events) {
   if (events.length === 0) return empty("Nothing has happened since the coordinator started.", "dorami events");
   const subject = (event) => (event.job ? h("a", { href: `#/${jobPath(event.job)}` }, event.job) : event.worker);
-  return table(["Time.tight", "Event.tight", "Of.tight", "Detail.clip.wide"], events.map((event) =>
+  return table(["Time.tight", "Event.tight", "Job or worker.name", "Detail.clip.full.wide"], events.map((event) =>
     [event.id, clock(event.at), h(/failed|lost/.test(event.type) ? "span.bad" : "span", null, words(event.type)),
       subject(event), event.detail]));
 }

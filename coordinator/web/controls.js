@@ -46,8 +46,8 @@ export class Controls {
     show(this.node,
       h(this.#hasFailed ? "span.bad" : "span.unseen", { role: "status" }, this.#note),
       isLive && this.#priorityForm(job),
-      isLive && h("button", { onclick: order(isPaused ? "resume" : "pause") }, isPaused ? "Resume" : "Pause"),
-      isLive && h("button.danger", { onclick: cancel }, "Cancel"),
+      isLive && h("button", { onclick: order(isPaused ? "resume" : "pause") }, isPaused ? "Resume job" : "Pause job"),
+      isLive && h("button.danger", { onclick: cancel }, "Cancel job"),
       !isLive && job.tasks.failed + job.tasks.cancelled > 0 &&
         h("button.primary", { onclick: order("retry") }, "Retry what did not succeed"));
   }

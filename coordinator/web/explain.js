@@ -1,7 +1,7 @@
 // The scheduler's reasons, and how it compared the workers.
 
 import { h } from "./dom.js";
-import { clock, counted, span, words } from "./format.js";
+import { clock, counted, number, span, words } from "./format.js";
 import { legend, meter, table } from "./widgets.js";
 
 export function reasonList(answer) {
@@ -20,7 +20,7 @@ export function placementTable(placement, tag = "div") {
     one.standing === "chosen" ? h("strong", null, "chosen") : words(one.standing),
     meter([["waiting", one.wait_ms], ["travel", one.travel_ms], ["running", one.run_ms]], longest,
       `wait ${span(one.wait_ms)}, travel ${span(one.travel_ms)}, run ${span(one.run_ms)}`),
-    span(one.finish_ms)];
+    one.finish_ms < 10_000 ? `${number(Number(one.finish_ms.toFixed(1)))} ms` : span(one.finish_ms)];
   return h(`${tag}.placement`, null,
     h(tag === "details" ? "summary" : "h3", null, `${when}, with ${counted(placement.backlog, "task")} waiting`),
     table(["Worker.name", "Standing.tight", "Predicted.gauge.full", "Result in.number"], placement.candidates.map(row)),

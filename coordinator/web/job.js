@@ -85,7 +85,10 @@ export function jobView(session, id) {
   session.poll(1000, async () => {
     const job = await session.get(jobPath(id));
     draw(job);
+    const isFirst = timeline.ageMs === undefined;
     await Promise.all([explain(job), ...[steps, timeline, failures, results].map((panel) => panel.update(job))]);
+    // A first forecast needs the job's age.
+    if (isFirst) draw(job);
   });
   summary.classList.add("progress");
   return [h("div.spread", null, title, controls.node), summary, steps.node, timeline.node, failures.node,

@@ -97,7 +97,7 @@ class TaskStreams {
     const attempts = [...this.#attempts.values()].sort((one, other) => one.number - other.number);
     const nothing = (stream) => empty(`It ${isLive ? "has written" : "wrote"} nothing to standard ${stream}${isLive ? " yet" : ""}.`);
     const logOf = (one) => h("div", { key: one.number },
-      h("h3", null, `Attempt ${one.number}`, one.worker && ` on ${one.worker}`, one.error && h("span.bad", null, `: ${one.error}`)),
+      h("h3", null, `Attempt ${one.number}`, one.worker && ` on ${one.worker}`, one.error && [": ", h("span.bad", null, one.error)]),
       one.log.end > 0 && one.log.draw());
     const hasLog = attempts.some((one) => one.log.end > 0 || one.error);
     showStreams(this.log, heading("Log"), hasLog ? attempts.map(logOf) : nothing("error"));
@@ -133,7 +133,7 @@ export function taskView(session, id, step, index) {
     controls.update(job);
     show(summary, h("p.lead", null, answer.summary, result?.worker && ` (ran ${span(result.duration_ms)})`),
       answer.reasons.length > 0 && reasonList(answer),
-      result && result.input !== null && [h("h3", null, "Input"), command(cut(textOf(result, "input"), 4000))]);
+      answer.input !== null && [h("h3", null, "Input"), command(cut(textOf(answer, "input"), 4000))]);
     show(placement, answer.placements.length === 0 ? [] : [heading("Placement"),
       answer.placements.slice(-ATTEMPTS_SHOWN).map((one) => placementTable(one))]);
     if (isLive || streams.isBehind) await streams.readFeed(isLive ? "log,output" : "log");

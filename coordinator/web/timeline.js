@@ -7,7 +7,7 @@ import { card, empty, hasEnded, heading, jobPath, legend, taskHref, taskLink, ta
 
 const ATTEMPTS_SHOWN = 400;
 const PARTS = [["waiting", "waiting"], ["travel", "travel"], ["running", "running"], ["succeeded", "succeeded"],
-  ["failed", "failed or lost"], ["resumed", "resumed from a checkpoint"]];
+  ["failed", "failed"], ["set_back", "to be tried again"], ["resumed", "resumed from a checkpoint"]];
 
 const keyOf = (attempt) => `${taskName(attempt)}#${attempt.attempt}`;
 
@@ -92,8 +92,8 @@ export class Timeline {
   #workerLane(worker, attempts, x) {
     const rows = assignRows(attempts);
     const paths = new Map([...PARTS, ["picked"]].map(([name]) => [name, ""]));
-    const add = (name, attempt, from, to, inset, least = 0) => {
-      const width = Math.max(x(to) - x(from), least);
+    const add = (name, attempt, from, to, inset, least = 0, gap = 0) => {
+      const width = Math.max(x(to) - x(from) - gap, least);
       if (width <= 0) return;
       const box = `M${x(from).toFixed(1)},${attempt.row + inset}h${width.toFixed(1)}v${1 - 2 * inset}h${(-width).toFixed(1)}z`;
       paths.set(name, paths.get(name) + box);
@@ -102,7 +102,7 @@ export class Timeline {
       add("waiting", one, one.from_ms, one.sent_ms, 0.35);
       add("travel", one, one.sent_ms, one.arrived_ms, 0.25);
       add("waiting", one, one.arrived_ms, one.started_ms, 0.35);
-      add(one.state === "set_back" ? "failed" : one.state, one, one.started_ms, one.stopped_ms, 0.125, 1);
+      add(one.state, one, one.started_ms, one.stopped_ms, 0.125, 1, 1.5);
       add("travel", one, one.stopped_ms, one.ended_ms, 0.25);
       if (one.resumed) add("resumed", one, one.started_ms, one.started_ms, 0, 6);
       if (keyOf(one) === this.#picked) add("picked", one, one.from_ms, one.ended_ms, 0.05, 2);

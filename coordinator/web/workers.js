@@ -86,7 +86,7 @@ export class WorkerPanel {
     show(this.list,
       heading("Workers", all.length > PAGE && h("span.muted", null, `${first + 1} to ${end} of ${number(all.length)}`),
         this.#pager.buttons(end < all.length && end)),
-      table(["Worker.name", "Region.wide", "State.tight", "Round trip.number", "Its history.wide", "Slots.gauge",
+      table(["Worker.name", "Region.wide", "State.tight", "Round trip.number", "History.wide", "Slots.gauge",
         "Sent ahead.number.wide", "Note.clip.wide"], all.slice(first, end).map((worker) => this.#row(worker))));
   }
 }

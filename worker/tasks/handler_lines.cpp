@@ -13,6 +13,8 @@
 namespace dorami::tasks {
 namespace {
 
+constexpr std::array trace_context{std::pair("TRACEPARENT", "traceparent"), std::pair("TRACESTATE", "tracestate")};
+
 using Kind = HandlerLine::Kind;
 
 constexpr std::size_t longest_quote = 200;
@@ -150,6 +152,11 @@ std::string log_text(std::string_view json) {
   return text;
 }
 
+StringMap without_trace_context(StringMap environment) {
+  for (const auto& [variable, key] : trace_context) environment.erase(variable);
+  return environment;
+}
+
 void append_task_line(std::string& out, std::uint64_t id, const exec::Start& start, bool details) {
   open_line(out, id);
   append_input(out, start);
@@ -162,6 +169,11 @@ void append_task_line(std::string& out, std::uint64_t id, const exec::Start& sta
     // In a string, since it is too large for the numbers of JavaScript and jq.
     append_number(out += R"(,"fence":")", number(start.fence));
     append_number(out += R"(","depth":)", start.depth);
+    for (const auto& [variable, key] : trace_context) {
+      if (const auto value = start.step->env.find(variable); value != start.step->env.end()) {
+        json::append_quoted(out.append(",\"").append(key).append("\":"), value->second);
+      }
+    }
   }
   out += "}\n";
 }

@@ -48,6 +48,9 @@ struct HandlerLine {
 /// A JSON string's content, with a newline at its end.
 std::string log_text(std::string_view json);
 
+/// A trace context differs for each job, and would keep a process from serving the next. So it goes in a task's line.
+StringMap without_trace_context(StringMap environment);
+
 void append_task_line(std::string& out, std::uint64_t id, const exec::Start& start, bool details);
 /// {"id": 7, "key": true}
 void append_flag_line(std::string& out, std::uint64_t id, std::string_view key);

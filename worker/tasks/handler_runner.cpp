@@ -28,7 +28,8 @@ void HandlerRunner::start(exec::Start&& start, const std::string& folder) {
 
 HandlerRunner::Process* HandlerRunner::process_for(const exec::Start& start, const std::string& folder) {
   const StepSpec& step = *start.step;
-  const auto family = family_of({start.folder, command_line(step, start.task.index, {}), step.env, step.cwd});
+  const auto family =
+      family_of({start.folder, command_line(step, start.task.index, {}), without_trace_context(step.env), step.cwd});
   const auto latest_first = idle_ | std::views::reverse;
   if (const auto idle = std::ranges::find(latest_first, family, &Process::family); idle != latest_first.end()) {
     Process* warm = *idle;
@@ -67,11 +68,13 @@ bool HandlerRunner::has_launched(Families::iterator family) const {
 
 HandlerRunner::Process& HandlerRunner::plan(Families::iterator family, const exec::Start& start,
                                             const std::string& folder) {
+  Run order = surroundings_.process_for(start, folder);
+  order.environment = without_trace_context(std::move(order.environment));
   const auto process = processes_.emplace(processes_.end(), family, shares_folder(*start.step));
   ++family->second.size;
   if (process->keeps_folder) common_.emit(exec::FolderKept{start.folder});
   process->handler.emplace(
-      common_, surroundings_.process_for(start, folder),
+      common_, std::move(order),
       Handler::Events{.idle = [this, process] { rest(*process); },
                       .closing = [this, process] { std::erase(idle_, &*process); },
                       .gone = [this, process](const Handler::Fate& fate) { bury(process, fate); }});

@@ -70,6 +70,11 @@ class BaseContext:
         return int(self._task["depth"])
 
     @property
+    def traceparent(self) -> str | None:
+        """The W3C trace context of the job's submit."""
+        return self._task.get("traceparent")
+
+    @property
     def cancelled(self) -> bool:
         """The task should end soon, or the worker kills this process."""
         return self._cancelled

@@ -115,4 +115,7 @@ def submit(api: Api, given: Mapping[str, Any]) -> Any:
     if upload.id:
         job["upload"] = upload.id
     headers = {"Content-Type": "application/json", "Idempotency-Key": os.urandom(16).hex()}
+    for name in ("traceparent", "tracestate"):
+        if (value := os.environ.get(name.upper(), "")) and value.isascii() and value.isprintable():
+            headers[name] = value
     return json.loads(api.send(Request("POST", "/v1/jobs", json.dumps(job, default=os.fspath).encode(), headers)))

@@ -43,6 +43,8 @@ struct TaskDetails {
   std::uint64_t fence = 0;
   /// How many spawns lead to this task.
   std::uint32_t depth = 0;
+  /// The W3C trace context of the job's submit, or empty.
+  std::string traceparent;
 };
 
 /// One attempt at one task, valid until that ends. Any thread may use it. What waits throws Cancelled once the task is.
