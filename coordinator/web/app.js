@@ -2,7 +2,7 @@
 
 import { Session, role, signInWithTicket, signInWithToken, signOut } from "./api.js";
 import { clusterView } from "./cluster.js";
-import { h, show } from "./dom.js";
+import { h, setTitle, show } from "./dom.js";
 import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
 import { taskView } from "./task.js";
@@ -34,7 +34,7 @@ function showSignIn(why) {
   };
   showTop();
   show(trouble);
-  document.title = "Sign in · Dorami";
+  setTitle("Sign in");
   view.replaceChildren(h("form.card.sign-in", { onsubmit: submit },
     h("h1", null, "Sign in"),
     h("p", null, "This opens the page signed in:"), command("dorami ui"),

@@ -1,7 +1,7 @@
 // The whole cluster: its figures, throughput and backlog, workers, latest jobs and events.
 
 import { timeChart } from "./charts.js";
-import { h, show } from "./dom.js";
+import { h, setTitle, show } from "./dom.js";
 import { brief, clock, counted, number, words } from "./format.js";
 import { jobTable } from "./jobs.js";
 import { card, empty, figure, heading, jobPath, legend, table } from "./widgets.js";
@@ -37,7 +37,7 @@ function eventTable(events) {
 }
 
 export function clusterView(session) {
-  document.title = "Cluster · Dorami";
+  setTitle("Cluster");
   const summary = h("section.figures", { "aria-label": "Summary" });
   const [throughput, backlog, jobs, events] = ["Throughput", "Backlog", "Latest jobs", "Events"].map(card);
   const panel = new WorkerPanel();

@@ -5,11 +5,15 @@ const SVG_TAGS = new Set(["svg", "path"]);
 const HIDDEN = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
 /** Shows what a terminal would obey as an escape, such as \x1b. */
-export function visible(text) {
+function visible(text) {
   return text.replaceAll("\r\n", "\n").replace(HIDDEN, (mark) => {
     const code = mark.charCodeAt(0).toString(16).padStart(2, "0");
     return code.length > 2 ? `\\u${code}` : `\\x${code}`;
   });
+}
+
+export function setTitle(text) {
+  document.title = `${visible(text)} · Dorami`;
 }
 
 /** A child that is left out keeps its place as empty text, so that its neighbours stay the same elements. */

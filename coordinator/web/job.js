@@ -1,7 +1,7 @@
 // One job: its progress, why it waits, its steps, timeline, failures and results.
 
 import { Controls } from "./controls.js";
-import { h, show } from "./dom.js";
+import { h, setTitle, show } from "./dom.js";
 import { placementTable, reasonList } from "./explain.js";
 import { brief, clock, counted, number, span } from "./format.js";
 import { tookMs } from "./jobs.js";
@@ -30,7 +30,7 @@ class Forecast {
     const isRecent = now.at - first.at > 3000 && now.done - first.done >= Math.min(running, 4) && now.done > first.done;
     const perMs = isRecent ? (now.done - first.done) / (now.at - first.at) : now.done / ageMs;
     if (!(perMs > 0)) return [];
-    const left = `about ${span(Math.max(1000, Number(((total - now.done) / perMs).toPrecision(2))))} left`;
+    const left = `about ${span(1000 * Math.ceil(((total - now.done) / perMs / 1000).toPrecision(2)))} left`;
     return perMs * 1000 >= 1 ? [`${brief(Math.round(perMs * 1000))} a second`, left] : [left];
   }
 }
@@ -75,7 +75,7 @@ export function jobView(session, id) {
       answer.placements.filter((one) => one.at === null).map((one) => placementTable(one, "details")));
   };
   const draw = (job) => {
-    document.title = `${job.name || job.id} · Dorami`;
+    setTitle(job.name || job.id);
     show(title, h("h1", null, job.name || `Job ${job.id}`), badge(job.state),
       h("span.muted", null, h("code", null, job.id), ` · submitted ${clock(job.submitted_at)}`));
     controls.update(job);

@@ -1,6 +1,6 @@
 // The lists of jobs and of schedules.
 
-import { h, show } from "./dom.js";
+import { h, setTitle, show } from "./dom.js";
 import { brief, clock, number, span } from "./format.js";
 import { Pager, badge, card, empty, heading, jobPath, table, taskMeter } from "./widgets.js";
 
@@ -11,9 +11,10 @@ export function jobTable(jobs) {
     return empty("No jobs yet. Run one, and it shows up here:", "dorami map --range 1..100 -- echo {}");
   }
   return table(
-    ["Job.name", "State.tight", "Tasks.gauge", "Failed.number.wide", "Submitted.number.wide", "Took.number.wide", "Note.clip.wide"],
+    ["Job.name", "Id.tight.wide", "State.tight", "Tasks.gauge", "Failed.number.wide", "Submitted.number.wide",
+      "Took.number.wide", "Note.clip.wide"],
     jobs.map((job) => [job.id,
-      h("a", { href: `#/${jobPath(job.id)}` }, job.name || job.id), badge(job.state),
+      h("a", { href: `#/${jobPath(job.id)}` }, job.name || job.id), h("code", null, job.id), badge(job.state),
       h("span.row", null, taskMeter(job.tasks), `${brief(job.tasks.succeeded)}/${brief(job.tasks.total)}`),
       job.tasks.failed > 0 && h("span.bad", null, number(job.tasks.failed)),
       clock(job.submitted_at), job.ended_at && span(tookMs(job)), job.reason]));
@@ -27,7 +28,7 @@ function scheduleTable(schedules) {
 }
 
 export function jobsView(session) {
-  document.title = "Jobs · Dorami";
+  setTitle("Jobs");
   const pagedCard = (title, path, limit, draw) => {
     const section = card(title);
     const pager = new Pager(() => session.refresh());

@@ -1,7 +1,7 @@
 // One task: why it waits or where it ran, its input, and its log and output as they are written.
 
 import { Controls } from "./controls.js";
-import { h, show } from "./dom.js";
+import { h, setTitle, show } from "./dom.js";
 import { placementTable, reasonList } from "./explain.js";
 import { bytesOf, counted, cut, span, textOf } from "./format.js";
 import { badge, card, command, empty, heading, jobPath } from "./widgets.js";
@@ -108,7 +108,7 @@ class TaskStreams {
 
 export function taskView(session, id, step, index) {
   const task = `${step}/${index}`;
-  document.title = `${task} · Dorami`;
+  setTitle(task);
   const title = h("div.title");
   const [summary, placement] = ["Summary", "Placement"].map(card);
   const controls = new Controls(session);
