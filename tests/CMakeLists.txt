@@ -45,7 +45,7 @@ dorami_suite(test_core unit/core dorami_sim)
 # scripts/fuzz builds these. Elsewhere they are only there for scripts/tidy.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
-target_link_libraries(fuzz PRIVATE dorami_client)
+target_link_libraries(fuzz PRIVATE dorami_client dorami_tasks)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 
 file(GLOB figure_sources CONFIGURE_DEPENDS bench/sim/*.cpp)
