@@ -11,7 +11,7 @@ PYTHON_SDK = ROOT / "client/python"
 PYTHON_PATH = {"PYTHONPATH": f"{PYTHON_SDK}:{ROOT / 'tests/cluster'}", "PYTHONDONTWRITEBYTECODE": "1"}
 
 only_without_sanitizers = pytest.mark.skipif(
-    "-fsanitize" in (BUILD / "CMakeCache.txt").read_text(), reason="it is slow, and about no C++ that other tests leave out"
+    "-fsanitize" in (BUILD / "CMakeCache.txt").read_text(), reason="slow, and runs no C++ that other tests don't"
 )
 
 
