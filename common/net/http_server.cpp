@@ -307,6 +307,7 @@ HttpServer::HttpServer(Loop& loop, const Address& address, const ServerCertifica
                        HttpHandlers handlers)
     : impl_(std::make_shared<Impl>(loop, address, certificates, std::move(handlers))) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the loop holds each connection, so shared_from_this succeeds
 HttpServer::~HttpServer() {
   for (const auto& connection : std::exchange(impl_->site->connections, {})) connection->close();
 }

@@ -228,6 +228,7 @@ struct Stream::Impl : std::enable_shared_from_this<Impl> {
 };
 
 Stream::Stream(Loop& loop) : impl_(std::make_shared<Impl>(loop)) {}
+// NOLINTNEXTLINE(bugprone-exception-escape): clearing a timer arms nothing, so it can't fail
 Stream::~Stream() { impl_->close(); }
 
 void Stream::on_end(Ended ended) { impl_->on_end = std::move(ended); }
@@ -248,7 +249,7 @@ void Stream::accept(Fd socket, const TlsServer& tls, Done done) {
   impl_->tls_server = &tls;
   impl_->on_open = std::move(done);
   // If Asio can't take the socket, the receive fails and ends the stream.
-  impl_->adopt(std::move(socket));
+  impl_->adopt(std::move(socket));  // NOLINT(bugprone-unused-return-value)
   impl_->socket.async_receive(asio::mutable_buffer(impl_->buffer.data(), 1), Socket::message_peek,
                               impl_->then(&Impl::sniffed));
 }

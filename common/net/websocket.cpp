@@ -33,7 +33,7 @@ class BeastStream {
   void async_read_some(const Buffers& buffers, Handler&& handler) {
     if (!stream_) return;
     // The buffers may be part of the handler, so they are copied before that moves.
-    const Buffers room = buffers;
+    const Buffers room = buffers;  // NOLINT(performance-unnecessary-copy-initialization)
     stream_->await_input([&stream = *stream_, room, resume = share(std::forward<Handler>(handler))] {
       const std::size_t size = asio::buffer_copy(room, asio::buffer(stream.input()));
       stream.consume(size);
