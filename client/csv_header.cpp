@@ -38,7 +38,8 @@ class ColumnNames {
     if (name.empty() || found == columns_.end()) return {};
     std::vector<std::size_t> exact = found->second;
     std::erase_if(exact, [&](std::size_t at) { return row_.cells[at] != name; });
-    return exact.empty() ? found->second : exact;
+    // A name such as "_" folds to nothing, and is not nearly that of a column that has none.
+    return exact.empty() && !found->first.empty() ? found->second : exact;
   }
   [[nodiscard]] bool lacks(const WantedColumn& column) const {
     return column.required && find(column.name).empty() && find(column.substitute).empty();
