@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <cereal/cereal.hpp>
 #include <cereal/types/map.hpp>
 #include <cereal/types/optional.hpp>
@@ -105,11 +106,13 @@ void save(ByteWriter& out, const std::vector<T>& items) {
   for (const T& item : items) out(item);
 }
 
-/// Grows item by item, since an item in memory can be far larger than the one byte that it is sure to take.
+/// Reserves for few items, since an item in memory can be far larger than the one byte that it is sure to take.
 template <class T>
 void load(ByteReader& in, std::vector<T>& items) {
   items.clear();
-  for (std::size_t left = in.take_length(); left > 0; --left) in(items.emplace_back());
+  std::size_t left = in.take_length();
+  items.reserve(std::min<std::size_t>(left, 256));
+  for (; left > 0; --left) in(items.emplace_back());
 }
 
 template <class Rep, class Period>

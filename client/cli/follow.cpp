@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "client/cli/connection.hpp"
 #include "client/cli/progress.hpp"
 #include "client/live_streams.hpp"
@@ -12,16 +14,30 @@ namespace {
 
 constexpr std::size_t longest_input_shown = 200;
 
+/// Each request costs the coordinator as much as hundreds of results do. So while thousands of tasks are still to come,
+/// results gather for a moment, unless the last page shows that the reader is behind.
+void let_results_gather(const PackedPage& page, TimePoint asked_at) {
+  constexpr std::uint64_t many_tasks = 4096;
+  std::uint64_t tasks = 0;
+  for (const PackedItem& item : page.items) tasks += item.outputs ? item.outputs->indexes.size() : 1;
+  if (!page.next || page.job.tasks.waiting < many_tasks || tasks >= many_tasks || page.bytes.size() >= 256 * KiB)
+    return;
+  std::this_thread::sleep_for(asked_at + 10ms - net::now());
+}
+
 /// Gives `take` each item of a list that ends when the job does.
 template <class Take>
 JobStatus follow_list(client::Api& api, Console& console, const std::string& route, Take take) {
   api.patience().outage = Duration::max();
   Progress progress(console);
   JobStatus status;
+  TimePoint asked_at = net::now();
   const auto take_page = [&](PackedPage& page) {
     page.for_each_item(take);
     console.flush();
     progress.update(page.job);
+    let_results_gather(page, asked_at);
+    asked_at = net::now();
     status = std::move(page.job);
     return true;
   };

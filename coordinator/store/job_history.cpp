@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/inputs.hpp"
 #include "common/json_text.hpp"
@@ -49,6 +50,37 @@ TaskState state_of(const Outcomes& outcomes, TaskIndex index, TaskState rest) {
   if (covers(outcomes.succeeded, index)) return TaskState::succeeded;
   return covers(outcomes.failed, index) ? TaskState::failed : rest;
 }
+
+/// Finds the last results of one step's tasks. It keeps one page, since they are wanted in order.
+class LastResults {
+ public:
+  explicit LastResults(Reader& reader) : reader_(reader) {}
+
+  /// Null if the task has none. Valid until the next call.
+  stored::Result* find(TaskId task) {
+    if (page_ != task.index / Results::page_size) read_page(task);
+    return last_[task.index % Results::page_size];
+  }
+
+ private:
+  void read_page(TaskId task) {
+    page_ = task.index / Results::page_size;
+    records_.clear();
+    last_ = {};
+    reader_.scan(keys::under(keys::results(task.job, task.step, *page_)), Order::ascending,
+                 [&](std::string_view, std::string_view value) {
+                   for (stored::Result& result : records_.emplace_back(decode<Results>(value)).items) {
+                     last_[result.index % Results::page_size] = &result;
+                   }
+                   return true;
+                 });
+  }
+
+  Reader& reader_;
+  std::optional<std::uint64_t> page_;
+  std::list<Results> records_;
+  std::array<stored::Result*, Results::page_size> last_{};
+};
 
 /// An entry of a feed, and how many of that entry's results have been given.
 struct FeedCursor {
@@ -181,19 +213,6 @@ JobList JobHistory::list(std::optional<JobId> after, std::uint64_t limit) {
   return list;
 }
 
-std::map<TaskIndex, stored::Result> JobHistory::read_results(JobId job, StepIndex step, std::uint64_t page) {
-  std::map<TaskIndex, stored::Result> results;
-  reader_.scan(keys::under(keys::results(job, step, page)), Order::ascending,
-               [&](std::string_view, std::string_view value) {
-                 for (stored::Result& result : decode<Results>(value).items) {
-                   const TaskIndex index = result.index;
-                   results.insert_or_assign(results.end(), index, std::move(result));
-                 }
-                 return true;
-               });
-  return results;
-}
-
 struct JobHistory::Filling {
   Successes successes;
   PackedPage page;
@@ -253,7 +272,7 @@ void JobHistory::list_page(Listing& listing, const Layout& layout, const stored:
         });
     return;
   }
-  std::map<TaskIndex, stored::Result> results;
+  LastResults results(reader_);
   for (; at.index < end; ++at.index) {
     if (covers(outcomes.duplicates, at.index)) continue;
     const TaskState state = state_of(outcomes, at.index, rest);
@@ -269,9 +288,9 @@ void JobHistory::list_page(Listing& listing, const Layout& layout, const stored:
       result.attempts = history ? history->attempts : 0;
       listing.add(std::move(result));
     } else {
-      if (!results.contains(at.index)) results = read_results(at.job, at.step, at.index / Results::page_size);
-      if (!results.contains(at.index)) throw no_such_job(at.job);
-      add_result(listing, layout, at.step, results[at.index]);
+      stored::Result* result = results.find(at);
+      if (result == nullptr) throw no_such_job(at.job);
+      add_result(listing, layout, at.step, *result);
     }
   }
 }
@@ -379,10 +398,9 @@ StoredStream JobHistory::stream(JobId job, std::string_view task_name, Stream wh
   const stored::Summary summary = read_summary(reader_, job);
   const TaskId task = find_task(layout_of(job), task_name);
   // A result that `retry` has made stale is still served: a reader of the feed may only now be getting to it.
-  auto results = read_results(job, task.step, task.index / Results::page_size);
-  const auto result = results.find(task.index);
-  if (result != results.end()) {
-    stored::Result& last = result->second;
+  LastResults results(reader_);
+  if (stored::Result* result = results.find(task)) {
+    stored::Result& last = *result;
     return {task, which,
             std::move(which == Stream::output ? last.output
                       : which == Stream::log  ? last.log
@@ -399,11 +417,12 @@ OutputPage JobHistory::outputs(TaskId at, std::uint64_t offset) {
   const Outcomes outcomes = read_outcomes(reader_, at);
   const TaskIndex end = std::min(count, (at.index / Outcomes::page_size + 1) * Outcomes::page_size);
   OutputPage page;
-  std::map<TaskIndex, stored::Result> results;
+  LastResults results(reader_);
   for (; at.index < end && page.bytes.size() < most; ++at.index) {
     if (!covers(outcomes.succeeded, at.index)) continue;
-    if (!results.contains(at.index)) results = read_results(at.job, at.step, at.index / Results::page_size);
-    const stored::Content& output = results[at.index].output;
+    const stored::Result* result = results.find(at);
+    if (result == nullptr) throw no_such_job(at.job);
+    const stored::Content& output = result->output;
     const std::string bytes = read_content(reader_, at, Stream::output, output, offset, most - page.bytes.size());
     page.bytes += bytes;
     offset += bytes.size();

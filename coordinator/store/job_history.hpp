@@ -85,8 +85,6 @@ class JobHistory {
   struct Filling;
   struct Listing;
 
-  /// The last result of each task of one page.
-  std::map<TaskIndex, stored::Result> read_results(JobId job, StepIndex step, std::uint64_t page);
   void list_page(Listing& listing, const Layout& layout, const stored::StepRecord& record);
   void add_result(Filling& filling, const Layout& layout, StepIndex step, stored::Result& result);
   TaskResult describe(const Layout& layout, StepIndex step, stored::Result result);
