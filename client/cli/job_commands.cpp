@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -35,12 +36,19 @@ std::string took(const JobStatus& job) { return job.ended_at ? rounded(*job.ende
 
 std::string fraction(const TaskProgress& progress) { return fmt::format("{}/{}", progress.done, progress.total); }
 
+void drop_if_all_zero(Rows& rows, std::string_view title) {
+  const auto column = std::ranges::find(rows.front(), title) - rows.front().begin();
+  if (std::any_of(rows.begin() + 1, rows.end(), [&](const auto& row) { return row.begin()[column] != "0"; })) return;
+  for (auto& row : rows) row.erase(row.begin() + column);
+}
+
 int list_jobs(const Arguments& arguments, Console& console) {
   const bool json = arguments.has(json_option);
   std::uint64_t left = json ? std::numeric_limits<std::uint64_t>::max() : jobs_in_table;
   if (const auto count = arguments.field(count_option)) left = count->integer<std::uint64_t>(1);
   client::Api api = connect(arguments, console);
-  Rows rows{{"ID", "STATE", "SUCCEEDED", "FAILED", "SKIPPED", "RUNNING", "SUBMITTED", "TOOK", "NAME"}};
+  Rows rows{{"ID", "STATE", "SUCCEEDED", "FAILED", "SKIPPED", "DUPLICATES", "CAPPED", "RUNNING", "SUBMITTED", "TOOK",
+             "NAME"}};
   bool more = false;
   for_each_page<JobList>(api, "/v1/jobs", [&](const JobList& page) {
     for (const JobStatus& job : page.items) {
@@ -53,11 +61,13 @@ int list_jobs(const Arguments& arguments, Console& console) {
       }
       rows.push_back({to_string(job.id), std::string(name_of(job.state)),
                       fraction({job.tasks.succeeded, job.tasks.total}), std::to_string(job.tasks.failed),
-                      std::to_string(job.tasks.skipped), std::to_string(job.tasks.running),
-                      local_time(job.submitted_at), took(job), job.name});
+                      std::to_string(job.tasks.skipped), std::to_string(job.tasks.duplicates),
+                      std::to_string(job.tasks.capped), std::to_string(job.tasks.running), local_time(job.submitted_at),
+                      took(job), job.name});
     }
     return !more;
   });
+  for (const char* title : {"SKIPPED", "DUPLICATES", "CAPPED"}) drop_if_all_zero(rows, title);
   if (!json) console.table(rows);
   if (more && !arguments.has(count_option)) console.note("older jobs are left out; -n sets how many to list");
   return 0;

@@ -270,12 +270,11 @@ Examples:
   dorami worker --join https://dorami.example.com:7420 --token-file worker.token --region eu-west
   dorami worker --config /etc/dorami/worker.yaml --label disk=ssd --resource gpu=2)",
         Options{&join_option, &token_file_option, &data_option} + worker_options() + common, logged<work>},
-       {"init",
-        "",
-        "Make a data folder with its CA and tokens, and start nothing",
-        "What is already there is kept.\n\nExamples:\n  dorami init --data /var/lib/dorami --san dorami.example.com",
-        {&data_option, &store_option, &san_option},
-        init},
+       {"init", "", "Make a data folder with its CA and tokens, and start nothing",
+        "What is already there is kept. It takes a coordinator's settings, so that one --config serves both, and uses\n"
+        "--data, --store and --san.\n\n"
+        "Examples:\n  dorami init --data /var/lib/dorami --san dorami.example.com",
+        coordinator_options() + common, init},
        {"restore",
         "FILE",
         "Make a new data folder from a backup",

@@ -87,6 +87,7 @@ def test_duplicates_are_counted_and_key_limits_change_while_a_job_runs(cluster):
     job = cluster.detach("map", *limits, "--", "echo", stdin=b"http://a/1\nhttp://a/2\nhttp://a/1\nhttp://b/1\n")
     until(lambda: cluster.count(job, "succeeded") == 2, "one task of each host")
     assert "1 waiting, 2 succeeded, 1 duplicate\n" in cluster.cli("status", job).out
+    assert cluster.cli("jobs").out.split()[3:6] == ["FAILED", "DUPLICATES", "RUNNING"]
     cluster.cli("set", job, "--key-rate", "0", "--key-limit", "2")
     cluster.cli("wait", job)
     assert "must be a rate" in cluster.cli("set", job, "--key-rate", "fast", code=2).err
@@ -116,10 +117,12 @@ def test_schedules_are_made_steered_and_removed(cluster):
 
 
 def test_collected_files_are_downloaded_and_stay_in_their_folder(cluster):
-    make = "mkdir -p out; seq {} 100000 > out/{}.txt"
-    cluster.cli("map", "--range", "1..3", "--collect", "out/{}.txt", "--shell", "--", make)
-    assert "wrote 3 files" in cluster.cli("download", "last", "got").err
-    assert (cluster.folder / "got/out/2.txt").read_text() == "".join(f"{n}\n" for n in range(2, 100_001))
+    make = "mkdir -p out; seq {} $(({} == 5 ? 1000000 : 1000)) > out/{}.txt"
+    cluster.cli("map", "--range", "1..20", "--collect", "out/{}.txt", "--shell", "--", make)
+    assert "wrote 20 files" in cluster.cli("download", "last", "got").err
+    for first in range(1, 21):
+        expected = "".join(f"{n}\n" for n in range(first, 1_000_001 if first == 5 else 1001))
+        assert (cluster.folder / f"got/out/{first}.txt").read_text() == expected
 
     (cluster.folder / "elsewhere").mkdir()
     (cluster.folder / "linked").mkdir()

@@ -6,7 +6,7 @@ from harness import lines, until
 
 
 def test_tasks_spawn_tasks_up_to_a_depth(cluster):
-    line = 'echo {}; dorami spawn -- {}a; echo {}b | dorami spawn -'
+    line = "echo {}; dorami spawn -- {}a; echo {}b | dorami spawn -"
     done = cluster.cli("map", "--max-depth", "2", "--shell", "--", line, stdin=b"-\n")
     assert sorted(done.out.split()) == ["-", "-a", "-aa", "-ab", "-b", "-ba", "-bb"]
     assert "dropped 8 spawns" in done.err
