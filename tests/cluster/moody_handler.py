@@ -53,6 +53,8 @@ def run(task):
             say(id=key, output="first")
         case "deaf":
             time.sleep(600)
+        case "freeze":
+            signal.raise_signal(signal.SIGSTOP)
         case "sleep":
             time.sleep(float(rest))
         case "await":

@@ -169,12 +169,17 @@ def test_a_handler_that_dies_on_every_task_is_started_ever_more_slowly(single):
 
 def test_hanging_handlers_fail_only_the_guilty_tasks(cluster):
     """The cases share one wait."""
-    mute = submit(cluster, ["a"], run=["sh", "-c", "echo loading >&2; sleep 600"], timeout="1s")
+    cluster.worker("narrow", "--region", "narrow", slots=1)
+    run(cluster, ["warm"], WIDE, region="narrow")
+    frozen = submit(cluster, ["await go", "await go", "freeze"], WIDE, region="narrow", timeout="2s")
+    mute = submit(cluster, ["a"], run=["sh", "-c", "echo loading >&2; sleep 600"], timeout="1s", region="default")
     many = [str(number) for number in range(300)]
-    serial = submit(cluster, [*many, "deaf", *many], AHEAD, timeout="2s")
-    wide = submit(cluster, ["deaf", "await never"], WIDE, limit=1)
-    until(lambda: cluster.count(wide, "running") == 1 and "deaf" in lines(cluster.folder / "runs"))
-    cluster.cli("cancel", wide)
+    serial = submit(cluster, [*many, "deaf", *many], AHEAD, timeout="2s", region="default")
+    cancelled = submit(cluster, ["deaf to a cancel"], WIDE, region="default")
+    until(lambda: {"deaf to a cancel", "freeze"} <= set(lines(cluster.folder / "runs")))
+    (cluster.folder / "go").touch()
+    cluster.cli("cancel", cancelled)
+    assert failures(finish(cluster, frozen)).keys() == {"freeze"}
     [error] = failures(finish(cluster, serial)).values()
     assert "timed out after 2s" in error and "last words of deaf" in error
     [error] = failures(finish(cluster, mute)).values()
@@ -184,7 +189,7 @@ def test_hanging_handlers_fail_only_the_guilty_tasks(cluster):
 
 def test_a_cancel_reaches_the_task_and_leaves_the_handler_warm(single):
     [timed_out] = run(single, ["listen 1"], timeout="100ms")
-    assert (timed_out["error"], timed_out["output"]) in [("timed out after 100ms", None), ("timed out after 100ms", "")]
+    assert (timed_out["error"], timed_out["output_size"]) == ("timed out after 100ms", 0)
     job = submit(single, ["listen 2"])
     until(lambda: "listen 2" in lines(single.folder / "runs"))
     single.cli("cancel", job)
@@ -196,7 +201,7 @@ def test_tasks_ahead_do_not_wait_for_a_slow_one(cluster):
     job = submit(cluster, [*map(str, range(1000)), "await go", *map(str, range(1000, 2000))], AHEAD)
     until(lambda: cluster.count(job, "succeeded") == 2000, "all the others")
     (cluster.folder / "go").touch()
-    assert {result["attempts"] for result in finish(cluster, job)} <= {1, 2}
+    assert not failures(finish(cluster, job))
     assert len(lines(cluster.folder / "runs")) == 2001
 
 

@@ -196,7 +196,7 @@ bool Executor::stays_busy_for(Duration span) const {
 
 void Executor::drain(Duration grace, TimePoint now) {
   if (!drain_) {
-    drain_.emplace();
+    drain_ = Drain{};
     if (joined()) effects_.messages.emplace_back(wire::Draining{});
     give_back_all(now);
   }

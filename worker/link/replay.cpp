@@ -116,7 +116,7 @@ class Replayer {
     });
   }
 
-  bool relay(Fence /*fence*/, std::string_view secret, exec::Event request) {
+  bool relay(Fence /*fence*/, std::string_view secret, const exec::Event& request) {
     if (!same_secret(secret, secret_)) return false;
     loop_.post([this, answer = serve(request)] { socket_.answer(answer); });
     return true;
@@ -159,7 +159,8 @@ class Replayer {
     exec::Answer answer{read.call};
     try {
       replay_.read_outputs(read.step, [&](std::string_view piece) {
-        if ((answer.bytes += piece).size() <= limits::reply_body) return;
+        answer.bytes += piece;
+ if (answer.bytes.size() <= limits::reply_body) return;
         throw Error(Fault::too_large, "a replay reads at most " + format_size(limits::reply_body) + " of outputs");
       });
     } catch (const Error& error) {

@@ -54,7 +54,7 @@ void Handler::on_timer() {
     case State::planned:
       return launch();
     case State::starting:
-      return kill(Cause::crash, fmt::format(R"(did not say {{"ready": N}} within {}; does it flush its output?)",
+      return kill(Cause::crash, fmt::format(R"(did not write and flush {{"ready": N}} within {})",
                                             format_duration(time_to_start_)));
     case State::ready:
       if (tasks_.empty()) retire_at({});
