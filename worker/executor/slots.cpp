@@ -22,7 +22,7 @@ void Executor::run(Slot& slot, Attempt& attempt, TimePoint now) {
   ++tasks_running_;
   slot.last_start = now;
   for (const auto& [name, amount] : attempt.order->spec.resources) free_[name] -= amount;
-  if (attempt.run->key_interval) queue_.close_key(*attempt.run, now + *attempt.run->key_interval);
+  queue_.close_key(*attempt.run, now);
   attempts_.begin(attempt, now);
 }
 
@@ -58,8 +58,7 @@ void Executor::enter(const Entered& entered, TimePoint now) {
   attempts_.enter(*attempt, entered.phase, now);
   if (entered.phase == Phase::wrapping_up) return;
   slot->last_start = now;
-  const wire::Assign& from = *attempt->run;
-  if (from.key_interval) queue_.close_key(from, entered.phase == Phase::preparing ? never : now + *from.key_interval);
+  queue_.close_key(*attempt->run, entered.phase == Phase::preparing ? never : now);
 }
 
 void Executor::end(Ended&& ended, TimePoint now) {

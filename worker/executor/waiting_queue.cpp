@@ -28,6 +28,11 @@ void WaitingQueue::add(wire::Assign assign, std::shared_ptr<const wire::StepOrde
     delivery->arrived = overtaken.arrived;
     delivery->serial = overtaken.serial;
   }
+  if (is_closed(run)) {
+    ClosedKey& key = closed_.at(*run.key);
+    key.interval = run.key_interval.value_or(0s);
+    set_opening(*run.key, key);
+  }
   size_ += run.count;
   insert({delivery, run.fence, {as_if_arrived(*delivery), delivery->serial, -run.path, run.fence + (run.count - 1)}});
 }
@@ -126,11 +131,17 @@ void WaitingQueue::reprioritise(JobId job, std::int32_t priority) {
   set_held(job, held);
 }
 
-void WaitingQueue::close_key(const wire::Assign& run, TimePoint until) {
+void WaitingQueue::close_key(const wire::Assign& run, TimePoint start) {
   if (!run.key || !run.key_interval) return;
-  ClosedKey& key = closed_[*run.key];
-  openings_.erase({std::exchange(key.until, until), *run.key});
-  openings_.emplace(until, *run.key);
+  const auto entry = closed_.try_emplace(*run.key, ClosedKey{.interval = *run.key_interval}).first;
+  entry->second.start = start;
+  set_opening(entry->first, entry->second);
+}
+
+void WaitingQueue::set_opening(const std::string& name, ClosedKey& key) {
+  openings_.erase({key.until, name});
+  key.until = key.start == never ? never : key.start + key.interval;
+  openings_.emplace(key.until, name);
 }
 
 bool WaitingQueue::is_closed(const wire::Assign& run) const { return run.key && closed_.contains(*run.key); }

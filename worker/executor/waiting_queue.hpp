@@ -55,8 +55,9 @@ class WaitingQueue {
   void set_held(JobId job, bool held);
   void reprioritise(JobId job, std::int32_t priority);
 
-  /// Attempts of this key are passed over until then. It does nothing for a run with no `key_interval`.
-  void close_key(const wire::Assign& run, TimePoint until);
+  /// Attempts of the run's key are passed over until its `key_interval`, or that of the key's latest run, after
+  /// `start`. That is `never` while it is not known.
+  void close_key(const wire::Assign& run, TimePoint start);
   [[nodiscard]] bool is_closed(const wire::Assign& run) const;
   void open_keys(TimePoint now);
   [[nodiscard]] TimePoint next_opening() const { return openings_.empty() ? never : openings_.begin()->first; }
@@ -96,6 +97,8 @@ class WaitingQueue {
     std::set<Place> runs;
   };
   struct ClosedKey {
+    TimePoint start = never;
+    Duration interval{};
     TimePoint until;
     std::vector<Fence> deferred;
   };
@@ -107,6 +110,7 @@ class WaitingQueue {
   static Assignment assignment(const Run& run, Fence fence);
   /// Empty, with the run deferred, if its key is closed.
   std::optional<Front> offer(Fence last);
+  void set_opening(const std::string& name, ClosedKey& key);
   void insert(Run run);
   void drop_front(Runs::iterator run);
   void enter_lanes(const Run& run);

@@ -34,6 +34,18 @@ TEST_CASE("a key's interval counts from when its task really begins") {
   CHECK(worker.wait(1ms).started() == Fences{2});
 }
 
+TEST_CASE("a key's rate that is raised or lifted holds at once") {
+  Story worker(4);
+  worker.job(1).hear(keyed(1, "a"));
+  wire::Assign next = keyed(2, "a");
+  next.key_interval = 100ms;
+  CHECK(worker.hear(next).started().empty());
+  CHECK(worker.wait(100ms).started() == Fences{2});
+  next.fence = Fence{3};
+  next.key_interval.reset();
+  CHECK(worker.hear(next).started() == Fences{3});
+}
+
 TEST_CASE("within a job the longer path goes first, and other jobs keep their turn") {
   Story worker(1);
   worker.job(1).job(2).assign(1, 1).hear(with_path(2, 2, 0s)).hear(with_path(1, 3, 1s)).hear(with_path(1, 4, 9s));
