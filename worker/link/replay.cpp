@@ -160,7 +160,7 @@ class Replayer {
     try {
       replay_.read_outputs(read.step, [&](std::string_view piece) {
         answer.bytes += piece;
- if (answer.bytes.size() <= limits::reply_body) return;
+        if (answer.bytes.size() <= limits::reply_body) return;
         throw Error(Fault::too_large, "a replay reads at most " + format_size(limits::reply_body) + " of outputs");
       });
     } catch (const Error& error) {

@@ -54,8 +54,8 @@ void Handler::on_timer() {
     case State::planned:
       return launch();
     case State::starting:
-      return kill(Cause::crash, fmt::format(R"(did not write and flush {{"ready": N}} within {})",
-                                            format_duration(time_to_start_)));
+      return kill(Cause::crash,
+                  fmt::format(R"(did not write and flush {{"ready": N}} within {})", format_duration(time_to_start_)));
     case State::ready:
       if (tasks_.empty()) retire_at({});
       return;
