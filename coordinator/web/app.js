@@ -50,7 +50,7 @@ function report(error) {
     session.end();
     signOut();
     showSignIn("The token no longer works. It may have been rotated.");
-  } else if (error?.status === 404) {
+  } else if (error?.status === 404 || error?.status === 400) {
     session.end();
     view.replaceChildren(h("section.card", null, empty(`Not found: ${error.message}.`, "dorami jobs")));
   } else {

@@ -86,6 +86,7 @@ export class FailurePanel {
   #next = null;
   #failed = 0;
   #endedAt;
+  #readAt = 0;
 
   constructor(session, id) {
     [this.#session, this.#id] = [session, id];
@@ -97,15 +98,15 @@ export class FailurePanel {
     for (const result of page.items) {
       this.#known.set(taskName(result), { step: result.step, index: result.index, error: result.error, ...symptomOf(result) });
     }
-    this.#next = page.next;
+    [this.#next, this.#readAt] = [page.next, performance.now()];
   }
 
   async update(job) {
     const failed = job.tasks.failed;
-    // Once there is more than a page, further ones are read only on request.
-    const isStale = this.#next ? failed < this.#failed : failed !== this.#failed || job.ended_at !== this.#endedAt;
-    if (isStale && failed > 0) await this.#read();
-    if (failed === 0) this.#next = null;
+    // Scattered failures are costly to read, so the more there are the less often, and past a page only on request.
+    const isDue = !this.#next && failed !== this.#known.size && performance.now() > this.#readAt + 20 * this.#known.size;
+    if (failed === 0) [this.#known, this.#next] = [new Map(), null];
+    else if (isDue || failed < this.#failed || job.ended_at !== this.#endedAt) await this.#read();
     [this.#failed, this.#endedAt] = [failed, job.ended_at];
     this.#draw();
   }

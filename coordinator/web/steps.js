@@ -20,11 +20,14 @@ function layOut(steps) {
   const columns = [];
   for (const node of nodes.values()) (columns[columnOf(node)] ??= []).push(node);
   // Steps that have nothing to do with each other would make one long column.
-  if (columns.length === 1) [...columns[0]].forEach((node, at) => Object.assign(node, { column: at % 5, row: Math.floor(at / 5) }));
+  if (columns.length === 1) {
+    columns.pop().forEach((node, at) => Object.assign(node, { column: at % 5, row: Math.floor(at / 5) }));
+  }
   const pull = (node) => node.needs.reduce((sum, need) => sum + need.row, 0) / (node.needs.length || 1);
-  for (const column of columns.length === 1 ? [] : columns) {
+  for (const column of columns) {
     let row = -1;
-    for (const node of column.sort((one, other) => pull(one) - pull(other))) node.row = row = Math.max(row + 1, pull(node));
+    column.sort((one, other) => pull(one) - pull(other));
+    for (const node of column) node.row = row = Math.max(row + 1, pull(node));
   }
   for (const node of nodes.values()) [node.x, node.y] = [node.column * (WIDTH + GAP_X), node.row * (HEIGHT + GAP_Y)];
   return [...nodes.values()];

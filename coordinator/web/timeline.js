@@ -95,7 +95,8 @@ export class Timeline {
     const add = (name, attempt, from, to, inset, least = 0, gap = 0) => {
       const width = Math.max(x(to) - x(from) - gap, least);
       if (width <= 0) return;
-      const box = `M${x(from).toFixed(1)},${attempt.row + inset}h${width.toFixed(1)}v${1 - 2 * inset}h${(-width).toFixed(1)}z`;
+      const [left, right] = [x(from).toFixed(1), (x(from) + width).toFixed(1)];
+      const box = `M${left},${attempt.row + inset}H${right}v${1 - 2 * inset}H${left}z`;
       paths.set(name, paths.get(name) + box);
     };
     for (const one of attempts) {

@@ -40,7 +40,7 @@ export function legend(entries) {
   return h("ul.legend", null, entries.map(([name, text]) => h("li", { key: name }, h(`i.${name}`), text)));
 }
 
-/** A column is its title, which may be followed by classes for its cells: "Took.number.wide". A row is [key, …cells]. */
+/** A column is its title and any classes for its cells, as in "Took.number.wide". A row is [key, ...cells]. */
 export function table(columns, rows) {
   const classes = columns.map((column) => column.replace(/^[^.]*/, ""));
   return h("div.scroll", null, h("table", null,

@@ -32,7 +32,10 @@ def watched(page):
 
 def link(cluster, *job, role="admin"):
     """What `dorami ui` prints."""
-    access = {"DORAMI_URL": f"http://127.0.0.1:{cluster.port}", "DORAMI_TOKEN_FILE": str(cluster.data / f"{role}.token")}
+    access = {
+        "DORAMI_URL": f"http://127.0.0.1:{cluster.port}",
+        "DORAMI_TOKEN_FILE": str(cluster.data / f"{role}.token"),
+    }
     return cluster.cli("ui", "--no-browser", *job, env=access).out.strip()
 
 

@@ -12,8 +12,11 @@ from harness import Cluster, until  # noqa: E402
 LOOKS = {"light": ("light", 1200), "dark": ("dark", 1200), "narrow": ("light", 390)}
 WORKERS = [("fra-1", "eu-central", 2), ("iad-1", "us-east", 90), ("iad-2", "us-east", 95), ("sin-1", "ap-south", 240)]
 COPY = """n=$(dorami checkpoint load); n=${n:-0}
-while [ $n -lt 14 ]; do sleep 0.4; n=$((n + 1)); dorami checkpoint save $n; dorami progress $n 14; echo "copied part $n" >&2; done"""
-CONVERT = """sleep 0.$((3 + $1 % 7)); [ $(($1 % 13)) != 0 ] || { echo "part-$1.csv: line $(($1 * 7)): bad date" >&2; exit 1; }
+while [ $n -lt 14 ]; do
+  sleep 0.4; n=$((n + 1)); dorami checkpoint save $n; dorami progress $n 14; echo "copied part $n" >&2
+done"""
+CONVERT = """sleep 0.$((3 + $1 % 7))
+[ $(($1 % 13)) != 0 ] || { echo "part-$1.csv: line $(($1 * 7)): bad date" >&2; exit 1; }
 echo "part-$1.parquet" """
 NIGHTLY = {
     "name": "nightly",

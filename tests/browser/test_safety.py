@@ -111,7 +111,9 @@ def test_no_token_lands_in_a_log_an_argument_or_the_history(cluster, browser):
     cluster.coordinator.args += ["--log-level", "debug"]
     cluster.restart()
     opener = cluster.folder / "opener"
-    opener.write_text('#!/bin/sh\necho "$@" > "$SCRATCH/arguments.part"; mv "$SCRATCH/arguments.part" "$SCRATCH/arguments"')
+    opener.write_text(
+        '#!/bin/sh\necho "$@" > "$SCRATCH/arguments.part"; mv "$SCRATCH/arguments.part" "$SCRATCH/arguments"'
+    )
     opener.chmod(0o755)
     local = {"DORAMI_URL": "", "DORAMI_DATA": str(cluster.data), "BROWSER": str(opener)}
     printed = cluster.cli("ui", env=local).out.strip()

@@ -9,8 +9,9 @@ import pty
 import re
 import socket
 import sys
+import urllib.parse
 
-from harness import PATIENCE, until
+from harness import PATIENCE, Cluster, Proxy, until
 
 GATED = ["sh", "-c", 'until [ -e "$SCRATCH/go" ]; do sleep 0.02; done']
 ECHO = """import json, os, sys
@@ -218,7 +219,14 @@ def test_a_traceparent_reaches_commands_and_warm_handlers(empty):
     assert empty.cli("run", *show, env={"TRACEPARENT": PARENT, "TRACESTATE": "a=b"}).out == f"{PARENT} a=b\n"
     assert empty.cli("run", "--env", "TRACEPARENT=own", *show, env={"TRACEPARENT": PARENT}).out == "own \n"
     assert empty.cli("run", *show, env={"TRACEPARENT": f"01{PARENT[2:]}-more"}).out == f"{PARENT} \n"
-    for malformed in ["x", PARENT.upper(), PARENT + "-more", "ff" + PARENT[2:], f"00-{'0' * 32}{PARENT[35:]}", "a\r\nb: c"]:
+    for malformed in [
+        "x",
+        PARENT.upper(),
+        PARENT + "-more",
+        "ff" + PARENT[2:],
+        f"00-{'0' * 32}{PARENT[35:]}",
+        "a\r\nb: c",
+    ]:
         assert empty.cli("run", *show, env={"TRACEPARENT": malformed, "TRACESTATE": "a=b"}).out == " \n"
 
     parents = [PARENT, PARENT.replace("4bf9", "1111")]
@@ -263,3 +271,27 @@ def test_a_ticket_gives_its_own_token_once(empty):
     assert json.loads(redeem(ticket)[1]) == {"role": "viewer", "token": old}
     assert [redeem(body)[0] for body in (ticket, b'{"ticket": ""}', b"{}", b"{", b"[")] == [401, 401, 401, 400, 400]
     assert [empty.http("POST", "/v1/tickets", token=token)[0] for token in (None, empty.token("worker"))] == [401, 403]
+
+
+def test_the_relay_adds_no_token_and_moves_on_past_a_dead_url_and_a_stranger(empty):
+    def get(target, token=None):
+        connection = http.client.HTTPConnection(address, timeout=PATIENCE)
+        try:
+            connection.request("GET", target, headers={"Authorization": f"Bearer {token}"} if token else {})
+            return connection.getresponse().status
+        except ConnectionError:
+            return None
+
+    (empty.folder / "other").mkdir()
+    with Cluster(empty.folder / "other") as stranger:
+        proxy = Proxy(empty.port, 1)
+        empty.others.append(proxy.process)
+        urls = f"https://127.0.0.1:{proxy.port},{stranger.start().url},{empty.url}"
+        relay = empty.spawn("ui", "--no-browser", "--url", urls)
+        address = urllib.parse.urlsplit(relay.stdout.readline().decode()).netloc
+        assert [get("/"), get("/v1/jobs"), get("/v1/jobs", empty.token("viewer"))] == [200, 401, 200]
+        proxy.process.kill()
+        proxy.process.wait()
+        assert [get("/v1/jobs", empty.token("viewer")) for _ in range(3)] == [None, None, 200]
+    relay.terminate()
+    assert relay.wait(PATIENCE) == 0
