@@ -30,8 +30,8 @@ export function timeChart(samples, series, label) {
 /** From zero up, so that noise looks small. A null leaves a hole. */
 export function sparkline(values, label) {
   const top = Math.max(1, ...values) * 1.6;
-  const point = (value, at) =>
-    value === null ? "" : `${(values[at - 1] ?? null) === null ? "M" : "L"}${at},${(20 - (20 * value) / top).toFixed(1)}`;
+  const move = (at) => (at === 0 || values[at - 1] === null ? "M" : "L");
+  const point = (value, at) => (value === null ? "" : `${move(at)}${at},${(20 - (20 * value) / top).toFixed(1)}`);
   return stretchy(Math.max(values.length - 1, 1), 20, { class: "spark", role: "img", "aria-label": label },
     h("path.line.running", { d: values.map(point).join("") }));
 }

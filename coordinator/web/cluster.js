@@ -55,7 +55,8 @@ export function clusterView(session) {
       show(throughput, heading("Tasks a second", legend([["succeeded", "succeeded"], ["failed", "failed"]])),
         timeChart(samples, [["succeeded", rateOf("succeeded")], ["failed", rateOf("failed")]], "Throughput over time"));
       show(backlog, heading("Backlog", legend([["waiting", "waiting"], ["running", "running"]])),
-        timeChart(samples, [["waiting", (one) => one.waiting], ["running", (one) => one.running]], "Backlog over time"));
+        timeChart(samples, [["waiting", (one) => one.waiting], ["running", (one) => one.running]],
+          "Backlog over time"));
     }
     show(summary, figures(workers.items, samples.at(-1)));
     panel.update(workers.items, rtts);

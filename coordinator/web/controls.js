@@ -33,7 +33,8 @@ export class Controls {
       this.#send("PATCH", "", { priority }, `Priority is now ${priority}.`);
     };
     const field = { type: "number", value: job.priority, min: -1_000_000, max: 1_000_000, required: true };
-    return h("form.row", { onsubmit: submit }, h("label.row", null, "Priority", h("input", field)), h("button", null, "Set"));
+    return h("form.row", { onsubmit: submit }, h("label.row", null, "Priority", h("input", field)),
+      h("button", null, "Set"));
   }
 
   update(job) {

@@ -5,7 +5,8 @@ import { clock, counted, number, span, words } from "./format.js";
 import { legend, meter, table } from "./widgets.js";
 
 export function reasonList(answer) {
-  const item = (reason) => h("li", null, !answer.task && reason.step && h("strong", null, `${reason.step}: `), reason.text);
+  const item = (reason) =>
+    h("li", null, !answer.task && reason.step && h("strong", null, `${reason.step}: `), reason.text);
   return h("ul.reasons", null, answer.reasons.map(item),
     answer.more_steps > 0 && h("li.muted", null, `and ${counted(answer.more_steps, "more step")} with waiting tasks`));
 }

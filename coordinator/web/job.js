@@ -37,23 +37,27 @@ class Forecast {
 
 function progress(job, timing) {
   const { tasks } = job;
-  const dropped = [["duplicates", "dropped by dedup"], ["capped", "dropped by a cap"]].filter(([name]) => tasks[name] > 0);
+  const dropped =
+    [["duplicates", "dropped by dedup"], ["capped", "dropped by a cap"]].filter(([name]) => tasks[name] > 0);
   const facts = [counted(tasks.total, "task"), ...dropped.map(([name, why]) => `${number(tasks[name])} ${why}`),
     job.limit && `at most ${number(job.limit)} at once`, ...timing];
   return [taskMeter(tasks),
     h("div.spread", null,
-      legend(TASK_STATES.filter((state) => tasks[state] > 0).map((state) => [state, `${number(tasks[state])} ${state}`])),
+      legend(TASK_STATES.filter((state) => tasks[state] > 0).map((state) =>
+        [state, `${number(tasks[state])} ${state}`])),
       h("span.muted", null, facts.filter(Boolean).join(" · "))),
     job.reason && h("p.notice", null, `${hasEnded(job) ? "It" : "Waiting:"} ${job.reason}`)];
 }
 
 function runningTable(job) {
   const share = ({ done, total }) =>
-    h("span.row", null, meter([["running", Math.min(done, total)]], total, "progress"), `${brief(done)}/${brief(total)}`);
+    h("span.row", null, meter([["running", Math.min(done, total)]], total, "progress"),
+      `${brief(done)}/${brief(total)}`);
   const longest = job.active.toSorted((one, other) => other.running_ms - one.running_ms).slice(0, RUNNING_SHOWN);
+  const columns = ["Task.name", "Worker.name", "Attempt.number.wide", "For.number", "Progress.gauge.wide"];
   const more = job.tasks.running - longest.length;
   return [heading("Running", more > 0 && h("span.muted", null, `and ${number(more)} more`)),
-    table(["Task.name", "Worker.name", "Attempt.number.wide", "For.number", "Progress.gauge.wide"], longest.map((task) =>
+    table(columns, longest.map((task) =>
       [taskName(task), taskLink(job.id, task), task.worker, task.attempt, span(task.running_ms),
         task.progress && share(task.progress)]))];
 }

@@ -43,14 +43,16 @@ export class ResultPanel {
       this.#pager.restart();
     };
     return h("select", { "aria-label": "Which results", onchange: choose },
-      ["", "succeeded", "failed", "cancelled", "skipped"].map((state) => h("option", { value: state }, state || "all")));
+      ["", "succeeded", "failed", "cancelled", "skipped"].map((state) =>
+        h("option", { value: state }, state || "all")));
   }
 
   #row(result) {
     const output = result.output === null && result.output_size > 0
       ? h("span.muted", null, counted(result.output_size, "byte"))
       : h("code", null, oneLine(textOf(result, "output")));
-    return [taskName(result), taskLink(this.#id, result), badge(result.state), h("code", null, oneLine(textOf(result, "input"))),
+    return [taskName(result), taskLink(this.#id, result), badge(result.state),
+      h("code", null, oneLine(textOf(result, "input"))),
       result.error ? h("span.bad", null, oneLine(result.error)) : output, result.worker,
       result.worker && span(result.duration_ms)];
   }
@@ -64,7 +66,8 @@ export class ResultPanel {
     show(this.node, heading("Results", this.#filter(), this.#pager.buttons(page.next)),
       page.items.length === 0
         ? empty(hasEnded(job) ? "There are none here." : "None yet. A task shows up here when it ends.")
-        : table(["Task.name", "State.tight", "Input.clip.wide", "Output or error.clip", "Worker.name.wide", "Took.number.wide"],
+        : table(["Task.name", "State.tight", "Input.clip.wide", "Output or error.clip", "Worker.name.wide",
+          "Took.number.wide"],
           page.items.map((result) => this.#row(result))));
   }
 }
@@ -96,7 +99,8 @@ export class FailurePanel {
     const page = await readResults(this.#session, this.#id, { state: "failed", limit: 500, after });
     if (!after) this.#known.clear();
     for (const result of page.items) {
-      this.#known.set(taskName(result), { step: result.step, index: result.index, error: result.error, ...symptomOf(result) });
+      this.#known.set(taskName(result),
+        { step: result.step, index: result.index, error: result.error, ...symptomOf(result) });
     }
     [this.#next, this.#readAt] = [page.next, performance.now()];
   }
@@ -104,7 +108,8 @@ export class FailurePanel {
   async update(job) {
     const failed = job.tasks.failed;
     // Scattered failures are costly to read, so the more there are the less often, and past a page only on request.
-    const isDue = !this.#next && failed !== this.#known.size && performance.now() > this.#readAt + 20 * this.#known.size;
+    const isDue = !this.#next && failed !== this.#known.size &&
+      performance.now() > this.#readAt + 20 * this.#known.size;
     if (failed === 0) [this.#known, this.#next] = [new Map(), null];
     else if (isDue || failed < this.#failed || job.ended_at !== this.#endedAt) await this.#read();
     [this.#failed, this.#endedAt] = [failed, job.ended_at];
@@ -116,12 +121,14 @@ export class FailurePanel {
     return h("li", { key }, h("strong.count", null, `${number(members.length)}×`),
       h("div", null, h("span.bad", null, cut(error ?? "failed", 500)), line && h("code", null, line),
         h("span.examples", null, members.slice(0, EXAMPLES_SHOWN).map((task) => taskLink(this.#id, task)),
-          members.length > EXAMPLES_SHOWN && h("span.muted", null, `and ${number(members.length - EXAMPLES_SHOWN)} more`))));
+          members.length > EXAMPLES_SHOWN &&
+            h("span.muted", null, `and ${number(members.length - EXAMPLES_SHOWN)} more`))));
   }
 
   #draw() {
     if (this.#failed === 0) return show(this.node);
     const groups = [...Map.groupBy(this.#known.values(), (one) => one.key).values()];
+    groups.sort((one, other) => other.length - one.length);
     const more = groups.length - GROUPS_SHOWN;
     const readOn = () => this.#read(this.#next).then(() => this.#draw(), () => this.#session.refresh());
     show(this.node,
@@ -129,7 +136,7 @@ export class FailurePanel {
         h("span.muted", null, `the first ${number(this.#known.size)} of ${number(this.#failed)}`),
         h("button", { onclick: readOn }, "Read more")]),
       h("ul.failures", null,
-        groups.sort((one, other) => other.length - one.length).slice(0, GROUPS_SHOWN).map((group) => this.#group(group))),
+        groups.slice(0, GROUPS_SHOWN).map((group) => this.#group(group))),
       more > 0 && h("p.muted", null, `And ${counted(more, "other error")}. `,
         h("code", null, `dorami results ${this.#id} --failed`), " prints all."));
   }

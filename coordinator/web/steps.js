@@ -58,14 +58,16 @@ export class StepPanel {
     const elsewhere = step.needs_count - needs.length;
     const notes = [state, step.when === "failed" && "on failure", step.when === "always" && "always",
       elsewhere > 0 && `needs ${number(elsewhere)} not shown`];
-    const title = [step.name, step.command, describeTasks(tasks), step.needs.length > 0 && `needs ${step.needs.join(", ")}`];
+    const title =
+      [step.name, step.command, describeTasks(tasks), step.needs.length > 0 && `needs ${step.needs.join(", ")}`];
     return h(`button.step.${state}`, {
       key: step.name,
       title: title.filter(Boolean).join("\n"),
       style: { left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` },
       onclick: () => this.#onPick(step.name),
     },
-    h("span.spread", null, h("strong", null, step.name), h("span.muted", null, `${brief(tasks.succeeded)}/${brief(tasks.total)}`)),
+    h("span.spread", null, h("strong", null, step.name),
+      h("span.muted", null, `${brief(tasks.succeeded)}/${brief(tasks.total)}`)),
     taskMeter(tasks), h("span.muted", null, notes.filter(Boolean).join(" · ")));
   }
 
@@ -83,7 +85,8 @@ export class StepPanel {
     show(this.node,
       heading("Steps", nodes.length < list.count && h("span.muted", null, range), this.#pager.buttons(list.next)),
       h("div.scroll.graph", null, h("div", { style: { width: `${width}px`, height: `${height}px` } },
-        h("svg", { width, height, "aria-hidden": "true" }, nodes.flatMap((node) => node.needs.map((need) => edge(need, node)))),
+        h("svg", { width, height, "aria-hidden": "true" },
+          nodes.flatMap((node) => node.needs.map((need) => edge(need, node)))),
         nodes.map((node) => this.#box(node)))));
   }
 }

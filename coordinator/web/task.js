@@ -81,7 +81,8 @@ class TaskStreams {
   }
 
   async readFeed(streams) {
-    const page = await this.#session.get(`${jobPath(this.#id)}/feed`, { task: this.#task, streams, after: this.#cursor });
+    const page = await this.#session.get(`${jobPath(this.#id)}/feed`,
+      { task: this.#task, streams, after: this.#cursor });
     for (const { piece, setback, result } of page.items) {
       if (result) await this.takeResult(result);
       if (setback) Object.assign(this.#attempt(setback.attempt), { worker: setback.worker, error: setback.error });
@@ -95,9 +96,11 @@ class TaskStreams {
 
   draw(isLive) {
     const attempts = [...this.#attempts.values()].sort((one, other) => one.number - other.number);
-    const nothing = (stream) => empty(`It ${isLive ? "has written" : "wrote"} nothing to standard ${stream}${isLive ? " yet" : ""}.`);
+    const nothing = (stream) =>
+      empty(`It ${isLive ? "has written" : "wrote"} nothing to standard ${stream}${isLive ? " yet" : ""}.`);
     const logOf = (one) => h("div", { key: one.number },
-      h("h3", null, `Attempt ${one.number}`, one.worker && ` on ${one.worker}`, one.error && [": ", h("span.bad", null, one.error)]),
+      h("h3", null, `Attempt ${one.number}`, one.worker && ` on ${one.worker}`,
+        one.error && [": ", h("span.bad", null, one.error)]),
       one.log.end > 0 && one.log.draw());
     const hasLog = attempts.some((one) => one.log.end > 0 || one.error);
     showStreams(this.log, heading("Log"), hasLog ? attempts.map(logOf) : nothing("error"));
@@ -117,7 +120,8 @@ export function taskView(session, id, step, index) {
   let resultVersion;
 
   session.poll(1000, async () => {
-    const [job, answer] = await Promise.all([session.get(jobPath(id)), session.get(`${jobPath(id)}/explain`, { task })]);
+    const [job, answer] =
+      await Promise.all([session.get(jobPath(id)), session.get(`${jobPath(id)}/explain`, { task })]);
     const isLive = answer.state === "waiting" || answer.state === "running";
     if (isLive || answer.state === null) {
       result = resultVersion = undefined;

@@ -110,8 +110,10 @@ export class Timeline {
     }
     const under = (event) => {
       const box = event.currentTarget.getBoundingClientRect();
-      const [at, row] = [(1000 * (event.clientX - box.left)) / box.width, (rows * (event.clientY - box.top)) / box.height];
-      return attempts.findLast((one) => one.row === Math.floor(row) && x(one.from_ms) - 3 <= at && at <= x(one.ended_ms) + 3);
+      const [at, row] =
+        [(1000 * (event.clientX - box.left)) / box.width, (rows * (event.clientY - box.top)) / box.height];
+      return attempts.findLast((one) =>
+        one.row === Math.floor(row) && x(one.from_ms) - 3 <= at && at <= x(one.ended_ms) + 3);
     };
     const pick = (event) => this.#pick(under(event));
     const style = { height: `${Math.min(Math.max(14 * rows, 16), 84)}px` };
@@ -135,16 +137,18 @@ export class Timeline {
     const attempts = this.#attempts;
     if (attempts.length === 0) {
       const text = hasEnded(this.#job) ? "No task ran." : "No task has started yet. This says why:";
-      return show(this.node, heading("Timeline"), empty(text, ...(hasEnded(this.#job) ? [] : [`dorami explain ${this.#id}`])));
+      return show(this.node, heading("Timeline"),
+        empty(text, ...(hasEnded(this.#job) ? [] : [`dorami explain ${this.#id}`])));
     }
     const start = this.#isCut ? attempts[0].from_ms : 0;
     const length = Math.max(this.ageMs, ...attempts.map((one) => one.ended_ms), start + 1) - start;
     const x = (ms) => (1000 * (ms - start)) / length;
-    const step = roundUp(length / (this.node.clientWidth < 600 ? 3 : 7));
+    const step = roundUp(length / (innerWidth < 720 ? 3 : 7));
     const ticks = Array.from({ length: Math.floor((0.95 * length) / step) + 1 }, (_, at) => at * step);
     const byWorker = Map.groupBy(attempts, (one) => one.worker);
     const picked = attempts.find((one) => keyOf(one) === this.#picked);
-    const scope = `These are the latest ${number(attempts.length)} attempts, from ${span(start)} after the submission. `;
+    const scope =
+      `These are the latest ${number(attempts.length)} attempts, from ${span(start)} after the submission. `;
     show(this.node, heading("Timeline", legend(PARTS)),
       h("div.lanes.timeline", {
         tabindex: 0, role: "application", "aria-label": "Attempts: the arrow keys pick one, and Enter opens it",
@@ -153,7 +157,7 @@ export class Timeline {
       h("div.lane", null, h("div"), h("div.ticks", null, ticks.map((ms) =>
         h("span", { style: { left: percent(ms / length) } }, ms === 0 ? "0" : `+${span(ms)}`)))),
       h("p.detail", { "aria-live": "polite" }, picked ? describe(this.#id, picked) : h("span.muted", null,
-        this.#isCut && scope, "Point at an attempt, or use the arrow keys. ", h("code", null, `dorami trace ${this.#id}`),
-        " writes them all out.")));
+        this.#isCut && scope, "Point at an attempt, or use the arrow keys. ",
+        h("code", null, `dorami trace ${this.#id}`), " writes them all out.")));
   }
 }

@@ -72,12 +72,14 @@ export class WorkerPanel {
   #draw() {
     if (this.#workers.length === 0) {
       show(this.list);
-      return show(this.map, heading("Workers"), empty("No worker has joined. Start one on each machine that is to run tasks:",
-        "dorami worker --join https://COORDINATOR:7420 --token-file worker.token --region NAME"));
+      return show(this.map, heading("Workers"),
+        empty("No worker has joined. Start one on each machine that is to run tasks:",
+          "dorami worker --join https://COORDINATOR:7420 --token-file worker.token --region NAME"));
     }
     const regions = regionsOf(this.#workers);
     show(this.map,
-      heading("Round trip from the coordinator", legend([["running", "busy"], ["idle", "idle"], ["suspect", "not ready"]])),
+      heading("Round trip from the coordinator",
+        legend([["running", "busy"], ["idle", "idle"], ["suspect", "not ready"]])),
       h("div.lanes.map", null, regions.map(lane), h("div.lane", null, h("div"), h("div.ticks", null,
         TICKS_MS.map((ms) => h("span", { style: { left: percent(placeOf(ms)) } }, span(ms)))))));
     const all = regions.flatMap(([, members]) => members);
