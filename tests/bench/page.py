@@ -1,12 +1,11 @@
 """How soon the web page opens on a huge job and a large fleet, and what an open page or an event reader costs.
 
-Usage: build/browser/bin/python tests/bench/page.py [open] [fleet] [cost] [trace]. It needs scripts/test-browser to have
-run, and `scripts/build release echo_handler`.
+Usage: build/browser/bin/python tests/bench/page.py [open] [fleet] [cost] [events] [trace]. It needs scripts/test-browser
+to have run, and `scripts/build release echo_handler`.
 """
 
 import contextlib
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -18,7 +17,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "browser"))
 from browsing import chromium, link, watched  # noqa: E402
 
 TASKS = 1_000_000
-ROUNDS = int(os.environ.get("ROUNDS", 7))
+ROUNDS = int(os.environ.get("ROUNDS", 5))
+WINDOW = 4
 ECHO = {"handler": True, "run": [str(BUILD / "echo_handler")]}
 JOB_PAGE = [".progress .meter", "[aria-label=Steps] h2", ".timeline path", "[aria-label=Results] tbody tr"]
 # From the start of the navigation until a frame has been drawn with all of them.
@@ -40,12 +40,14 @@ def echoes(cluster, count):
 def seconds_to_open(browser, cluster, selectors, *job):
     """The worst of five, each with an empty cache and a sign-in."""
     times = []
+    until(lambda: not job or cluster.count(job[0], "succeeded"), "a first result")
     for _ in range(5):
         with contextlib.closing(browser.new_context()) as context:
             page = watched(context.new_page())
             page.goto(link(cluster, *job), wait_until="commit")
             times.append(page.evaluate(PAINTED, selectors))
             assert not page.errors, page.errors
+    print(f"  each: {[round(one, 2) for one in times]}")
     return max(times)
 
 
@@ -80,49 +82,73 @@ def cpu_seconds(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def measure_rate(cluster, job):
-    """Tasks a second, and the event loop's µs for each, over four seconds."""
-    pid = cluster.coordinator.process.pid
-    before = time.perf_counter(), cpu_seconds(pid), cluster.count(job, "succeeded")
-    time.sleep(4)
-    done = cluster.count(job, "succeeded") - before[2]
-    return done / (time.perf_counter() - before[0]), 1e6 * (cpu_seconds(pid) - before[1]) / done
+def rate_of(cluster, job):
+    began, before = time.perf_counter(), cluster.count(job, "succeeded")
+    time.sleep(WINDOW)
+    return (cluster.count(job, "succeeded") - before) / (time.perf_counter() - began)
+
+
+@contextlib.contextmanager
+def saturated():
+    """A cluster that runs an endless job of tiny tasks, as fast as it can."""
+    with cluster_on_disk() as cluster:
+        cluster.worker("w")
+        job = echoes(cluster, 10**10)
+        time.sleep(1)
+        yield cluster, job
+
+
+def cost_of_page(browser, of_job):
+    """In percent: of throughput, of the event loop's time, and of a core for the browser."""
+
+    def browser_seconds():
+        return sum(one["cpuTime"] for one in devtools.send("SystemInfo.getProcessInfo")["processInfo"])
+
+    devtools = browser.new_browser_cdp_session()
+    with saturated() as (cluster, job):
+        before = rate_of(cluster, job)
+        with contextlib.closing(browser.new_context()) as context:
+            page = watched(context.new_page())
+            page.goto(link(cluster, job) if of_job else link(cluster))
+            page.evaluate(PAINTED, JOB_PAGE if of_job else [".chart"])
+            time.sleep(2)
+            spent = browser_seconds()
+            page.urls.clear()
+            during = rate_of(cluster, job)
+            spent = browser_seconds() - spent
+        time.sleep(0.5)
+        after = rate_of(cluster, job)
+        print(f"  tasks a second before, with the page and after: {before:,.0f}, {during:,.0f}, {after:,.0f}")
+        # The same requests again, with nothing else going on, tell their cost apart from the noise.
+        cluster.cli("pause", job)
+        until(lambda: cluster.count(job, "running") == 0)
+        time.sleep(0.5)
+        serving = cpu_seconds(cluster.coordinator.process.pid)
+        for url in page.urls:
+            assert cluster.http("GET", url[url.index("/v1/") :], token=cluster.token("viewer"))[0] == 200
+        serving = cpu_seconds(cluster.coordinator.process.pid) - serving
+    assert page.urls
+    return 100 * (1 - 2 * during / (before + after)), 100 * serving / WINDOW, 100 * spent / WINDOW
 
 
 def cost(browser):
-    """One endless job of tiny tasks, watched and unwatched in turn. The browser shares the machine's cores."""
+    """The browser takes its share of the cores that the cluster saturates, so this is an upper bound."""
+    for name, of_job in [("a job's page", True), ("the cluster's page", False)]:
+        lost, serving, drawing = map(median, zip(*(cost_of_page(browser, of_job) for _ in range(ROUNDS)), strict=True))
+        report(f"{name} costs, % of throughput", lost, 5)
+        report(f"{name} takes, % of the event loop's time", serving)
+        report(f"{name} takes in the browser, % of a core", drawing)
 
-    @contextlib.contextmanager
-    def page_at(*job):
-        with contextlib.closing(browser.new_context()) as context:
-            page = context.new_page()
-            page.goto(link(cluster, *job))
-            page.evaluate(PAINTED, JOB_PAGE if job else [".chart"])
-            yield
 
-    @contextlib.contextmanager
-    def stalled_reader():
-        reader = cluster.spawn("events", "--tasks", "--json", stdout=subprocess.PIPE)
-        yield
-        reader.kill()
+def events(_browser):
+    def cost_of_reader():
+        with saturated() as (cluster, job):
+            alone = rate_of(cluster, job)
+            cluster.spawn("events", "--tasks", "--json")
+            time.sleep(1)
+            return 100 * (1 - rate_of(cluster, job) / alone)
 
-    watchers = {"the job's page": lambda: page_at(job), "the cluster's page": page_at}
-    # Last, since tasks go on making events for a while after their reader has left.
-    for name, watcher in (watchers | {"a stalled reader of task events": stalled_reader}).items():
-        pairs = []
-        for _ in range(ROUNDS):
-            with cluster_on_disk() as cluster:
-                cluster.worker("w")
-                job = echoes(cluster, 10**10)
-                time.sleep(1)
-                alone = measure_rate(cluster, job)
-                with watcher():
-                    time.sleep(1)
-                    pairs.append((alone, measure_rate(cluster, job)))
-        print(f"  unwatched and watched, tasks a second: {[(round(one[0]), round(other[0])) for one, other in pairs]}")
-        target = 5 if name in watchers else None
-        report(f"{name} costs, % of throughput", median(100 * (1 - b[0] / a[0]) for a, b in pairs), target)
-        report(f"{name} adds, % of the event loop's CPU a task", median(100 * (b[1] / a[1] - 1) for a, b in pairs))
+    report("task events for a stalled reader cost, % of throughput", median(cost_of_reader() for _ in range(ROUNDS)))
 
 
 def trace(_browser):
@@ -142,7 +168,7 @@ def trace(_browser):
 
 
 if __name__ == "__main__":
-    parts = {"open": open_jobs, "fleet": open_fleet, "cost": cost, "trace": trace}
+    parts = {"open": open_jobs, "fleet": open_fleet, "cost": cost, "events": events, "trace": trace}
     with chromium() as started:
         for part in sys.argv[1:] or parts:
             parts[part](started)
