@@ -1,7 +1,7 @@
 """How soon the web page opens on a huge job and a large fleet, and what an open page or an event reader costs.
 
-Usage: build/browser/bin/python tests/bench/page.py [open] [fleet] [cost] [events] [trace]. It needs scripts/test-browser
-to have run, and `scripts/build release echo_handler`.
+Usage: build/browser/bin/python tests/bench/page.py [open] [fleet] [cost] [events] [trace].
+It needs scripts/test-browser to have run, and `scripts/build release echo_handler`.
 """
 
 import contextlib

@@ -54,7 +54,7 @@ def main(folder, cluster, browser):
     time.sleep(1.6)
     workers[copying["worker"]].kill()
     time.sleep(3.2)
-    picture("job", f"#/jobs/{job}", ["light"], height=800)
+    picture("job", f"#/jobs/{job}", ["light"], height=850)
     picture("whole-job", f"#/jobs/{job}")
     picture("task", f"#/jobs/{job}/copy/{copying['index']}")
     picture("cluster", "#/")

@@ -84,7 +84,7 @@ def test_a_status_says_when_a_job_waits_for_its_delay_or_a_key(cluster):
 
 def test_explain_counts_higher_priorities_and_compares_the_workers(empty):
     empty.worker("near", slots=1)
-    empty.worker("far", slots=1, rtt_ms=80)
+    empty.worker("far", slots=1, rtt_ms=300)
     first = empty.detach("run", "--", *GATED)
     until(lambda: empty.count(first, "running"))
     second = empty.detach("run", "--", *GATED)
@@ -94,7 +94,7 @@ def test_explain_counts_higher_priorities_and_compares_the_workers(empty):
         assert {one["worker"]: one["standing"] for one in placement["candidates"]} == standings
         for one in placement["candidates"]:
             assert abs(one["wait_ms"] + one["travel_ms"] + one["run_ms"] - one["finish_ms"]) < 0.01
-            assert one["worker"] == "near" or one["travel_ms"] >= 80
+            assert one["worker"] == "near" or one["travel_ms"] >= 300
 
     low = empty.detach("run", "--", "true")
     high = empty.detach("map", "--range", "1..5", "--priority", 9, "--", "true")
