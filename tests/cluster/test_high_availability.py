@@ -188,3 +188,11 @@ def test_owning_its_schema_is_all_that_it_needs_and_all_that_it_touches(shared, 
     assert postgres.sql("TABLE records", "others") == "theirs"
     schemas = "SELECT DISTINCT schemaname FROM pg_tables WHERE tableowner = 'dorami'"
     assert postgres.sql(schemas, "others") == "dorami"
+
+
+def test_a_waiting_map_leaves_a_leader_that_stays_frozen(pair):
+    first = pair.leader()
+    waiting = start_gated_map(pair, 100)
+    first.freeze()
+    pair.leader(but=first)
+    finish_gated_map(pair, *waiting)
