@@ -34,6 +34,7 @@ Worker& Fleet::add(stored::Member member) {
 void Fleet::remove(Worker& worker) {
   unindex(worker);
   set_tick(worker, never);
+  std::erase(changed_, &worker);
   by_id_.erase(worker.id);
   workers_.erase(workers_.find(worker.name()));
 }
@@ -101,8 +102,8 @@ void Fleet::unindex(Worker& worker) {
     pool->slots -= worker.slots;
   }
   worker.indexed = worker.open = false;
-  with_queue_.erase(worker.id);
-  set_timer(reviews_, worker.review_at, worker.id, never);
+  set_has_queue(worker, false);
+  reviews_.set(worker, never);
 }
 
 void Fleet::reindex(Worker& worker, TimePoint now) {
@@ -118,7 +119,7 @@ void Fleet::reindex(Worker& worker, TimePoint now) {
 }
 
 void Fleet::mark_changed(Worker& worker) {
-  if (!std::exchange(worker.changed, true)) changed_.push_back(worker.id);
+  if (!std::exchange(worker.changed, true)) changed_.push_back(&worker);
 }
 
 void Fleet::update_openness(Worker& worker, TimePoint now) {
@@ -139,47 +140,33 @@ void Fleet::update_openness(Worker& worker, TimePoint now) {
     }
   }
   const TimePoint review_at = std::min(worker.forecast.stale_at(), open ? never : due_at);
-  set_timer(reviews_, worker.review_at, worker.id, std::max(review_at, now + 500us));
-  if (worker.queued_at_level.empty()) {
-    with_queue_.erase(worker.id);
-  } else {
-    with_queue_.insert(worker.id);
+  reviews_.set(worker, std::max(review_at, now + 500us));
+  set_has_queue(worker, !worker.queued_at_level.empty());
+}
+
+void Fleet::set_has_queue(Worker& worker, bool has_queue) {
+  if (has_queue == worker.place_in_queues.has_value()) return;
+  if (has_queue) {
+    worker.place_in_queues = with_queue_.size();
+    with_queue_.push_back(&worker);
+    return;
   }
+  Worker* last = with_queue_.back();
+  with_queue_[*worker.place_in_queues] = last;
+  last->place_in_queues = worker.place_in_queues;
+  with_queue_.pop_back();
+  worker.place_in_queues.reset();
 }
 
 void Fleet::review(TimePoint now) {
-  for (auto timer = reviews_.begin(); timer != reviews_.end() && timer->first <= now; ++timer) {
-    mark_changed(*by_id_.at(timer->second));
-  }
-  for (const WorkerId id : changed_) {
-    Worker* worker = find(id);
-    if (worker == nullptr) continue;
+  while (Worker* due = reviews_.pop(now)) mark_changed(*due);
+  for (Worker* worker : changed_) {
     worker->changed = false;
     if (!worker->indexed) continue;
     worker->forecast.rebuild(*worker, now);
     update_openness(*worker, now);
   }
   changed_.clear();
-}
-
-TimePoint Fleet::next_review() const { return reviews_.empty() ? never : reviews_.begin()->first; }
-
-void Fleet::set_tick(Worker& worker, TimePoint when) { set_timer(ticks_, worker.tick_at, worker.id, when); }
-
-TimePoint Fleet::next_tick() const { return ticks_.empty() ? never : ticks_.begin()->first; }
-
-Worker* Fleet::pop_tick(TimePoint now) {
-  if (next_tick() > now) return nullptr;
-  Worker* worker = by_id_.at(ticks_.begin()->second);
-  set_tick(*worker, never);
-  return worker;
-}
-
-void Fleet::set_timer(Timers& timers, TimePoint& slot, WorkerId id, TimePoint when) {
-  if (slot == when) return;
-  if (slot != never) timers.erase({slot, id});
-  slot = when;
-  if (when != never) timers.emplace(when, id);
 }
 
 }  // namespace dorami::core

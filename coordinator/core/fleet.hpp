@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "coordinator/core/worker.hpp"
+#include "coordinator/core/timers.hpp"
 
 namespace dorami::core {
 
@@ -74,31 +74,30 @@ class Fleet {
   /// Brings every forecast, and the pools' open sets, up to date.
   void review(TimePoint now);
   /// When `review` may next find a worker due, with no other event.
-  [[nodiscard]] TimePoint next_review() const;
+  [[nodiscard]] TimePoint next_review() const { return reviews_.next(); }
   /// Those with flights that have not started, as of the last review.
-  [[nodiscard]] const std::set<WorkerId>& with_queue() const { return with_queue_; }
+  [[nodiscard]] const std::vector<Worker*>& with_queue() const { return with_queue_; }
 
   /// Each worker has one timer for its pings and its expiry.
-  void set_tick(Worker& worker, TimePoint when);
-  [[nodiscard]] TimePoint next_tick() const;
+  void set_tick(Worker& worker, TimePoint when) { ticks_.set(worker, when); }
+  [[nodiscard]] TimePoint next_tick() const { return ticks_.next(); }
   /// Clears and returns one timer that is due, or null.
-  Worker* pop_tick(TimePoint now);
+  Worker* pop_tick(TimePoint now) { return ticks_.pop(now); }
 
  private:
-  using Timers = std::set<std::pair<TimePoint, WorkerId>>;
-  static void set_timer(Timers& timers, TimePoint& slot, WorkerId id, TimePoint when);
   static void enter(Worker& worker, Pool& pool);
   void fill(Pool& pool);
+  void set_has_queue(Worker& worker, bool has_queue);
   void unindex(Worker& worker);
 
   std::map<std::string, Worker, std::less<>> workers_;
   std::unordered_map<WorkerId, Worker*> by_id_;
   std::uint64_t last_id_ = 0;
   std::map<Requirement, Pool> pools_;
-  std::vector<WorkerId> changed_;
-  std::set<WorkerId> with_queue_;
-  Timers reviews_;
-  Timers ticks_;
+  std::vector<Worker*> changed_;
+  std::vector<Worker*> with_queue_;
+  Timers reviews_{&Worker::review_timer};
+  Timers ticks_{&Worker::tick_timer};
 };
 
 }  // namespace dorami::core

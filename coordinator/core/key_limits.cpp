@@ -174,8 +174,8 @@ void vacate_key(State& state, const Flight& flight) {
 
 void hold_key(State& state, Key& key, TimePoint until) {
   key.held_until = std::max(key.held_until, until);
-  for (const WorkerId id : state.fleet.with_queue()) {
-    recall(state, *state.fleet.find(id), [&](const Flight& flight) { return flight.key == &key; });
+  for (Worker* worker : state.fleet.with_queue()) {
+    recall(state, *worker, [&](const Flight& flight) { return flight.key == &key; });
   }
   review_key(state, key);
 }

@@ -43,7 +43,10 @@ void unload(State& state, Worker& holder) {
 TimePoint rebalance(State& state) {
   if (state.fleet.with_queue().empty() || state.links.size() < 2) return never;
   if (state.now < state.rebalance_at) return state.rebalance_at;
-  for (const WorkerId id : state.fleet.with_queue()) unload(state, *state.fleet.find(id));
+  // In a busy fleet nobody is due a task, and then no queue needs a look.
+  if (std::ranges::any_of(state.fleet.pools(), [](const auto& pool) { return !pool.second.open.empty(); })) {
+    for (Worker* holder : state.fleet.with_queue()) unload(state, *holder);
+  }
   return state.rebalance_at = state.now + interval;
 }
 

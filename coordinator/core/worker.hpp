@@ -118,8 +118,9 @@ struct Worker {
   bool indexed = false;
   bool open = false;
   bool changed = false;
-  TimePoint review_at = never;
-  TimePoint tick_at = never;
+  std::optional<std::size_t> place_in_queues;
+  std::optional<std::uint32_t> review_timer;
+  std::optional<std::uint32_t> tick_timer;
   /// The scheduling pass in which a blocked task set aside its next free slot, or its resources.
   std::uint64_t slot_claimed_in = 0;
   std::uint64_t resources_claimed_in = 0;
