@@ -190,9 +190,8 @@ void judge_attempt(State& state, Worker& worker, const Flight& flight, wire::Fin
       report.error = std::move(*refusal);
     }
   } else if (const auto wait = wait_for_next_attempt(state, worker, flight, report)) {
-    // No result will carry the end of this log, which most likely says what went wrong. A worker whose disk has
-    // failed may have lost what came before it.
-    if (wire::Tail& log = report.log; !log.bytes.empty() && report.ending != Ending::worker_fault) {
+    // No result will carry the end of this log, which most likely says what went wrong.
+    if (wire::Tail& log = report.log; !log.bytes.empty()) {
       store_piece(state, flight, {flight.fence, Stream::log, log.offset, std::move(log.bytes)});
     }
     return set_back(state, flight, runner, std::move(report.error), *wait);
@@ -240,8 +239,9 @@ void start_attempt(State& state, Worker& worker, Fence fence, Duration ago) {
   flight.started = true;
   flight.recalled = false;
   flight.started_at = std::max(flight.sent_at, state.now - worker.rtt - ago);
-  confirm_start(state, worker, flight, ago + worker.link_estimate.least_one_way());
   worker.add(flight);
+  // Only now that it counts against its step's limit again, since this may let the key's next task go.
+  confirm_start(state, worker, worker.running.at(fence), ago + worker.link_estimate.least_one_way());
   if (flight.step != nullptr) count_start(state, worker, flight, ago + worker.rtt / 2);
 }
 

@@ -98,6 +98,17 @@ TEST_CASE("a rate is reached, and not passed, from far away") {
   CHECK(span_of_starts(job) <= scaled(200 * interval, 1.02) + 400ms);
 }
 
+TEST_CASE("a step's limit holds when the report of a start lets its key's next task go") {
+  SimCluster cluster{worker("one").slots(4)};
+  StepPlan plan = step().lasting(10s).tasks(2).key_interval("all", 1s);
+  plan.spec.limit = 1;
+  const auto job = cluster.submit(plan);
+  cluster.wait_until([&] { return job.sent().size() == 1; });
+  cluster.cut_off(cluster["one"], 2s, {Way::up});
+  cluster.wait_for(job);
+  CHECK(span_of_starts(job) >= 10s);
+}
+
 TEST_CASE("the strictest job sets a key's limit, until it ends") {
   SimCluster cluster{worker("one").slots(8)};
   const auto strict = cluster.submit(step().lasting(1s).tasks(2).key_limit("all", 1));

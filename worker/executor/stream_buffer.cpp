@@ -8,6 +8,8 @@
 namespace dorami::exec {
 
 void StreamBuffer::append(std::string bytes) {
+  // What follows a gap would be taken for what belongs in it.
+  if (discarded_) return;
   if (memory_.empty()) {
     memory_ = std::move(bytes);
   } else {
@@ -25,6 +27,7 @@ void StreamBuffer::discard(std::vector<Action>& actions) {
   if (spooled()) remove_spool(actions);
   take_memory();
   due_ = 0;
+  discarded_ = true;
 }
 
 wire::Piece StreamBuffer::take_piece(std::uint64_t end) {

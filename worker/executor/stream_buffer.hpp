@@ -47,6 +47,7 @@ class StreamBuffer {
   SpoolId id_;
   std::uint64_t taken_ = 0;
   std::uint64_t due_ = 0;
+  bool discarded_ = false;
   std::uint64_t spool_size_ = 0;
   std::uint64_t spool_read_ = 0;
   std::string memory_;

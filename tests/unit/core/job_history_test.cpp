@@ -87,7 +87,7 @@ TEST_CASE_METHOD(Stored, "results go by step, pass over an empty one, and carry 
   for (const TaskResult& result : all_results(run(plan), {.limit = 2})) {
     listed += result.step + '/' + std::to_string(result.index) + '=' + result.input->value + ';';
   }
-  CHECK(listed == "a/0=input 0;a/1=input 1;b/0=input 2;c/0=1..10;c/1=11..15;");
+  CHECK(listed == "a/0=h0/0/p0;a/1=h1/1/p1;b/0=h2/2/p2;c/0=1..10;c/1=11..15;");
 }
 
 TEST_CASE_METHOD(Stored, "in order, a page stops before a task that has not ended") {
