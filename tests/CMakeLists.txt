@@ -33,9 +33,11 @@ add_library(shifted_calendar MODULE support/shifted_calendar.cpp)
 set_target_properties(shifted_calendar PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 # It runs before a sanitizer has started.
 target_compile_options(shifted_calendar PRIVATE -fno-sanitize=all)
-# A peer of the benchmarks, which needs scripts/packages/bench.txt.
+# Peers of the benchmarks, which need scripts/packages/bench.txt.
 add_executable(redis_list EXCLUDE_FROM_ALL bench/peers/redis_list.cpp)
 target_link_libraries(redis_list PRIVATE hiredis Threads::Threads)
+add_executable(spawn_loop EXCLUDE_FROM_ALL bench/peers/spawn_loop.cpp)
+target_link_libraries(spawn_loop PRIVATE Threads::Threads)
 
 # A library, so that the simulator is optimised like the code that it drives.
 dorami_part(dorami_sim tests/sim/harness USES dorami_core dorami_store dorami_executor)

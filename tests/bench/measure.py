@@ -1,8 +1,9 @@
-"""What the benchmarks share: a cluster in a scratch folder, a light HTTPS client, and the way figures are printed."""
+"""What the benchmarks share: a cluster in a scratch folder, a light HTTPS client, and what a process has used."""
 
 import asyncio
 import contextlib
 import json
+import os
 import random
 import ssl
 import sys
@@ -13,16 +14,17 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cluster"))
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client/python"))
 import dorami  # noqa: E402, F401
+from figures import report  # noqa: E402, F401
 from harness import BUILD, DORAMI, Cluster, lines, until  # noqa: E402, F401
 
 REGIONS = {"near": 2, "mid": 80, "far": 200}
 
 
 @contextlib.contextmanager
-def cluster_on_disk():
+def cluster_on_disk(*options):
     """Its data is under /var/tmp, since /tmp may be in memory and make every fsync free."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Cluster(folder) as cluster:
-        yield cluster.start()
+        yield cluster.start(*options)
 
 
 @contextlib.contextmanager
@@ -42,13 +44,20 @@ def makespan_bound(rtts, slots, work):
     return min((work / slots + sum(sorted(rtts)[:used])) / used for used in range(1, len(rtts) + 1))
 
 
-def report(what, value, target=None, at_least=False):
-    verdict = ""
-    if target is not None:
-        met = value >= target if at_least else value <= target
-        verdict = f"  (target {'>=' if at_least else '<='} {target:.4g}: {'met' if met else 'MISSED'})"
-    decimals = 0 if value >= 1000 or value == int(value) else 3
-    print(f"{what}: {value:,.{decimals}f}{verdict}", flush=True)
+def timed(action):
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def cpu_seconds(server):
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(pid, field):
+    """`field` is VmHWM for the peak, or RssAnon for what it has allocated now."""
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
 class Submitter:
