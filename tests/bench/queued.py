@@ -11,6 +11,7 @@ import redis
 
 from figures import OURS, compare, ratios, report
 from measure import cluster_on_disk, memory_mib, timed, until
+from peers.redis_list import redis_command
 from peers.running import free_port, running, wait_for_port
 from side_by_side import each, interleave
 from stalls import watched
@@ -61,8 +62,7 @@ def in_redis(pushes, count):
             return False
 
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, pushes.open() as commands:
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", ""]
-        command += ["--appendonly", "yes", "--appendfsync", "always"]
+        command = redis_command(port, folder, durable=True)
         with running(*command) as server:
             wait_for_port(port)
             load = ["redis-cli", "-h", "127.0.0.1", "-p", str(port), "--pipe"]

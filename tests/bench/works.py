@@ -1,4 +1,4 @@
-"""The tasks that every scheduler is given. Each takes a text and gives it back, so that its result can be checked."""
+"""The tasks that every scheduler is given. A task that gives its input back can have its result checked."""
 
 import subprocess
 import time
@@ -19,6 +19,12 @@ def true(text):
 def nap(text):
     time.sleep(NAP_SECONDS)
     return text
+
+
+def timed_wink(_):
+    began = time.monotonic()
+    time.sleep(0.001)
+    return [began, time.monotonic()]
 
 
 def inputs(count):

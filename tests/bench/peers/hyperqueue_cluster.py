@@ -62,11 +62,16 @@ async def start(rtts, for_batches):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         command = [sys.executable, "-m", "peers.hyperqueue_host", folder]
         host = stack.enter_context(running(*command, stdin=subprocess.PIPE, text=True, cwd=Path(works.__file__).parent))
-        until((folder / "port").exists, "HyperQueue's server")
+
+        def wait_for(file):
+            until(lambda: (folder / file).exists() or host.poll() is not None, "HyperQueue")
+            assert host.poll() is None, "HyperQueue has ended"
+
+        wait_for("port")
         for rtt_ms in rtts:
             port = port_at(stack, int((folder / "port").read_text()), rtt_ms)
             print(port, file=host.stdin, flush=True)
-            until((folder / f"joined-{port}").exists, "HyperQueue's worker")
+            wait_for(f"joined-{port}")
         # A lone task is watched with no pause. With more, the looks would take time from the server.
         hyperqueue = HyperQueue(folder, pause=0.01 if for_batches else 0.001 if len(rtts) > 1 else 0)
         watcher = asyncio.create_task(hyperqueue.watch())

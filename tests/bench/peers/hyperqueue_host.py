@@ -16,7 +16,7 @@ if [name for _, name in socket.if_nameindex()] != ["lo"]:
     sys.exit("HyperQueue listens on every address. Use scripts/bench, which gives it a network of loopback alone.")
 
 folder = Path(sys.argv[1])
-cluster = LocalCluster(folder)
+cluster = LocalCluster(str(folder))
 access_file = folder / "hq-current/access.json"
 access = json.loads(access_file.read_text())
 (folder / "port.new").write_text(str(access["worker"]["port"]))

@@ -1,24 +1,12 @@
-"""Installs, starts and stops peers."""
+"""Starts and stops peers."""
 
 import contextlib
 import os
 import signal
 import socket
 import subprocess
-import sys
 
-from measure import BUILD, until
-
-
-def python_with(name, *requirements):
-    """The interpreter of a virtual environment that has them."""
-    python = BUILD.parent / "peers" / name / "bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *requirements], check=True
-    )
-    return python
+from measure import until
 
 
 def free_port():

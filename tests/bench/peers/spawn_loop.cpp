@@ -1,4 +1,5 @@
-// Usage: spawn_loop COUNT. Runs /bin/true that often, four at a time, and does nothing else: no scheduler can be faster.
+// Usage: spawn_loop COUNT. Runs /bin/true that often, four at a time, and does nothing else: no scheduler can be
+// faster.
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
