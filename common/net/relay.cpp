@@ -10,6 +10,8 @@
 namespace dorami::net {
 
 struct Relay::Impl {
+  static constexpr Duration patience = 5s;
+
   struct Pair {
     explicit Pair(Loop& loop) : near(loop), far(loop) {}
     Stream near;
@@ -37,11 +39,12 @@ struct Relay::Impl {
       move_on(*pair);
       pairs.erase(pair);
     });
-    pair->far.allow(limits::handshake_time / 2);
+    pair->far.allow(patience);
     pair->far.connect(urls[pair->url], fingerprint, [this, pair] {
       pair->far.on_end([this, pair](const Error&) { pairs.erase(pair); });
       pair->near.allow_forever();
-      pair->far.allow_forever();
+      // Otherwise a browser would go on using its connections to a leader that has frozen.
+      urls.size() > 1 ? pair->far.allow_silence(patience) : pair->far.allow_forever();
       carry(*pair, pair->near, pair->far);
       carry(*pair, pair->far, pair->near);
     });

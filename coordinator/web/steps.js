@@ -47,6 +47,7 @@ export class StepPanel {
   #onPick;
   #pager = new Pager(() => this.#session.refresh());
   #shown;
+  #readAt;
 
   constructor(session, id, onPick) {
     [this.#session, this.#id, this.#onPick] = [session, id, onPick];
@@ -73,10 +74,12 @@ export class StepPanel {
 
   async update(job) {
     const first = Number(this.#pager.cursor ?? 0);
-    const version = hasEnded(job) ? `${job.ended_at} ${first}` : undefined;
-    if (version && version === this.#shown) return;
+    const version = `${job.ended_at} ${first}`;
+    // The coordinator reads a record for each 4,096 tasks that it counts, so a huge job is asked about less often.
+    const restMs = hasEnded(job) ? Infinity : (job.tasks.succeeded + job.tasks.failed) / 10_000;
+    if (version === this.#shown && performance.now() < this.#readAt + restMs) return;
     const list = await this.#session.get(`${jobPath(this.#id)}/steps`, { after: first, limit: PAGE });
-    this.#shown = version;
+    [this.#shown, this.#readAt] = [version, performance.now()];
     if (list.count === 1) return show(this.node, heading("Command"), h("pre.command", null, list.items[0].command));
     const nodes = layOut(list.items);
     const width = Math.max(...nodes.map((node) => node.x)) + WIDTH;
