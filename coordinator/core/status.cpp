@@ -41,8 +41,9 @@ WorkerStatus status_of(const Worker& worker) {
     status.reason = "it is not connected, and may yet come back";
   } else if (worker.draining) {
     status.state = WorkerState::draining;
-  } else if ((status.reason = worker.doubts.reason())) {
+  } else if (auto doubt = worker.doubts.reason()) {
     status.state = WorkerState::suspect;
+    status.reason = std::move(doubt);
   }
   return status;
 }
