@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import subprocess
+import sys
 import time
 
 import works
@@ -12,9 +13,16 @@ from peers.dorami_cluster import ECHO, STEPS
 from stalls import watched
 
 MB = 10**6
-# A handler that fails each input that ends in 0.
-FAILING = r"""echo '{"ready":4096}'
-exec sed -u -e 's/,"input":"[0-9]*0".*/,"error":"no"}/' -e 's/,"input".*/,"output":1}/'"""
+# A handler that takes many tasks at once, and fails each input that ends in 0.
+FAILING = """
+import sys
+print('{"ready": 4096}', flush=True)
+while lines := sys.stdin.buffer.read1(1 << 16):
+    for line in (lines if lines.endswith(b"\\n") else lines + sys.stdin.buffer.readline()).splitlines():
+        head, _, rest = line.partition(b',"input":"')
+        sys.stdout.buffer.write(head + (b',"error":"no"}\\n' if b'0",' in rest[:9] else b',"output":1}\\n'))
+    sys.stdout.flush()
+"""
 
 
 @contextlib.contextmanager
@@ -130,7 +138,7 @@ def steering(size):
         cluster.api("GET", f"/v1/jobs/{job}", status=404)
 
         count //= 10
-        job = cluster.detach("map", "--range", f"1..{10 * count}", "--handler", "--shell", "--", FAILING)
+        job = cluster.detach("map", "--range", f"1..{10 * count}", "--handler", "--", sys.executable, "-c", FAILING)
         cluster.cli("wait", job, code=1)
         with watched(cluster, f"retry, {10 * count:,} tasks of which {count:,} failed"):
             cluster.cli("retry", job)

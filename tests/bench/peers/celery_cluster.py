@@ -54,7 +54,7 @@ async def start(rtts, for_batches, durable=False):
             env |= {"PEER_DURABLE": "yes"} if durable else {}
             command = [sys.executable, "-m", "celery", "--app", "peers.celery_worker", "worker", "-n", f"w{number}"]
             command += ["--concurrency", works.SLOTS, "--without-gossip", "--without-mingle", "--without-heartbeat"]
-            command += ["--prefetch-multiplier", 64] if for_batches else []
+            command += ["--prefetch-multiplier", 64] if for_batches and rtt_ms is None else []
             stack.enter_context(running(*command, env=env, cwd=Path(works.__file__).parent, stderr=subprocess.DEVNULL))
         url = f"redis://127.0.0.1:{port}"
         async with redis.asyncio.from_url(url) as store, store.pubsub(ignore_subscribe_messages=True) as results:
