@@ -1,12 +1,13 @@
 """A light, mixed load for a long time. Memory, descriptors and disk must level off."""
 
+import asyncio
 import itertools
 import os
 import time
 from pathlib import Path
 from statistics import median
 
-from measure import cluster_on_disk, memory_mib, report
+from measure import Submitter, cluster_on_disk, memory_mib, report
 from peers.dorami_cluster import ECHO
 
 SAMPLES = 20
@@ -24,6 +25,20 @@ def mixed_work(cluster, turn):
     cluster.cli("cancel", cluster.detach("run", "--", "sleep", 1000 + turn))
     if turn % 20 == 0:
         cluster.far.link.order("reset")
+
+
+def fill_caches(cluster):
+    """The coordinator's memory of events, decisions and commands is bounded, but a light load fills it slowly."""
+
+    async def client(submitter, numbers):
+        for number in numbers:
+            await submitter.run({"run": ["true", str(number)]})
+
+    async def clients(count):
+        submitter = Submitter(cluster)
+        await asyncio.gather(*[client(submitter, range(first, 15_000, count)) for first in range(count)])
+
+    asyncio.run(clients(50))
 
 
 def family(pid):
@@ -45,6 +60,7 @@ def soak(size):
     seconds, samples, turns = 60 * size.minutes, [], itertools.count()
     with cluster_on_disk("--retain", "10s") as cluster:
         cluster.far = cluster.worker("far", rtt_ms=20)
+        fill_caches(cluster)
         began = time.monotonic()
         for sample in range(1, SAMPLES + 1):
             while time.monotonic() < began + seconds * sample / SAMPLES:
