@@ -126,19 +126,23 @@ async def ms_until_done(scheduler, work, text, since):
     return 1000 * (time.perf_counter() - since)
 
 
-async def one_at_a_time(count, scheduler):
-    """Stops early after 4 s, if it has enough for a 99th percentile."""
-    took, deadline = [], time.perf_counter() + 4
-    for text in works.inputs(20 + count):
+async def one_at_a_time(scheduler, most, seconds):
+    took, deadline = [], time.perf_counter() + seconds
+    for text in works.inputs(most):
         took.append(await ms_until_done(scheduler, works.echo, text, time.perf_counter()))
-        if time.perf_counter() > deadline and len(took) >= 220:
+        if time.perf_counter() > deadline:
             break
-    return took[20:]
+    return took
+
+
+async def warm_latencies(most, seconds, scheduler):
+    await one_at_a_time(scheduler, most // 10, seconds / 5)
+    return await one_at_a_time(scheduler, most, seconds)
 
 
 def latency(size):
     """One task at a time, from submit to result."""
-    measure = partial(one_at_a_time, size.of(2000))
+    measure = partial(warm_latencies, size.of(2000), 1 if size.is_quick else 4)
     runs = interleave(size.rounds, {name: partial(trial, name, ONE_WORKER, measure) for name in SCHEDULERS})
     for what, figure in (("median", median), ("p99", partial(percentile, share=0.99))):
         samples = each(runs, figure)
