@@ -1,6 +1,7 @@
 #pragma once
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Loop::Impl {
   asio::io_context io{1};
   asio::executor_work_guard<Executor> until_stopped{io.get_executor()};
   std::vector<std::shared_ptr<SignalWatch>> signals;
+  /// Accepted TLS connections that wait for their turn to shake hands.
+  std::deque<std::function<void()>> handshakes;
 };
 
 }  // namespace dorami::net

@@ -39,6 +39,17 @@ void call(Stream::Done& slot) {
   if (const auto done = std::exchange(slot, nullptr)) done();
 }
 
+/// Each costs up to 2 ms of CPU, so a crowd that connects at once takes turns with the connections that are open.
+void answer_hellos(Loop& loop) {
+  constexpr int per_turn = 4;
+  auto& waiting = loop.impl().handshakes;
+  for (int count = 0; count < per_turn && !waiting.empty(); ++count) {
+    waiting.front()();
+    waiting.pop_front();
+  }
+  if (!waiting.empty()) loop.post([&loop] { answer_hellos(loop); });
+}
+
 }  // namespace
 
 /// Asio's operations keep it alive, since they use its buffers. Once it is closed they complete into nothing.
@@ -133,7 +144,11 @@ struct Stream::Impl : std::enable_shared_from_this<Impl> {
   void sniffed(const error_code& failure, std::size_t /*bytes*/) {
     if (failure) return fail(describe(failure));
     if (buffer.front() != SSL3_RT_HANDSHAKE) return open();
-    shake_hands(tls_server->new_session(), asio::ssl::stream_base::server);
+    auto& waiting = loop.impl().handshakes;
+    waiting.emplace_back([self = shared_from_this()] {
+      if (!self->closed) self->shake_hands(self->tls_server->new_session(), asio::ssl::stream_base::server);
+    });
+    if (waiting.size() == 1) loop.post([&home = loop] { answer_hellos(home); });
   }
 
   void shake_hands(Owned<SSL> session, asio::ssl::stream_base::handshake_type side) {
