@@ -163,7 +163,7 @@ void Fleet::review(TimePoint now) {
   for (Worker* worker : changed_) {
     worker->changed = false;
     if (!worker->indexed) continue;
-    worker->forecast.rebuild(*worker, now);
+    worker->forecast.refresh(*worker, now);
     update_openness(*worker, now);
   }
   changed_.clear();

@@ -14,6 +14,12 @@ void Forecast::rebuild(Worker& worker, TimePoint now) {
   stale_at_ = never;
   add_running(worker, now);
   add_queued(worker, now);
+  rests_until_ = now + 100us * (worker.places() / 128);
+}
+
+void Forecast::refresh(Worker& worker, TimePoint now) {
+  if (now >= rests_until_) return rebuild(worker, now);
+  stale_at_ = std::min(stale_at_, rests_until_);
 }
 
 void Forecast::add_running(Worker& worker, TimePoint now) {

@@ -16,6 +16,9 @@ class Forecast {
  public:
   /// Starts over from the worker's flights, and notes in each waiting one when it should start.
   void rebuild(Worker& worker, TimePoint now);
+  /// Rebuilds now or soon. That costs time in step with the worker's places, so with thousands of them, a rebuild for
+  /// each report would read reports more slowly than they come.
+  void refresh(Worker& worker, TimePoint now);
   /// Puts a task in the first slot that frees, and returns when it starts.
   TimePoint add(TimePoint not_before, Duration duration, bool sure);
 
@@ -39,6 +42,7 @@ class Forecast {
   Duration rtt_{};
   TimePoint first_end_{};
   TimePoint stale_at_ = never;
+  TimePoint rests_until_ = TimePoint::min();
 };
 
 }  // namespace dorami::core
