@@ -37,7 +37,7 @@ std::optional<Error> refuse_if_crowded(const State& state) {
                                                limits::live_jobs));
 }
 
-Job& add_job(State& state, stored::Job stored) {
+Job& add_job(State& state, stored::Job&& stored) {
   const JobId id = stored.summary.id;
   const auto [entry, is_new] = state.jobs.try_emplace(id, std::move(stored));
   invariant(is_new, "a job is added once");

@@ -28,10 +28,7 @@ Submission job_of(std::string_view text, const char* name = "job.yaml") {
 }  // namespace
 
 TEST_CASE("a list of lines means the same however it was saved") {
-  for (const char* text : {"a\nb\n", "a\nb", "a\r\nb\r\n", "a\rb\r",
-                           "\xEF\xBB\xBF"
-                           "a\nb\n",
-                           "\na\n\n \t\r\nb\n\n"}) {
+  for (const char* text : {"a\nb\n", "a\nb", "a\r\nb\r\n", "a\rb\r", "\uFEFFa\nb\n", "\na\n\n \t\r\nb\n\n"}) {
     CHECK(inputs_of(text) == Words{"a", "b"});
   }
   CHECK(inputs_of("").empty());
