@@ -1,20 +1,29 @@
 """A thousand worker processes, each on a TLS link of its own."""
 
-import os
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from measure import BUILD, cluster_on_disk, cpu_seconds, memory_mib, report, until
+from measure import cluster_on_disk, cpu_seconds, memory_mib, report, until
+from peers.dorami_cluster import ECHO
 from stalls import watched
+
+
+def occupy(cluster, count):
+    """A job that keeps every slot busy. It widens by steps, since here the starts share the coordinator's cores."""
+    job = cluster.detach(
+        "map", "--range", f"1..{3 * count}", "-j", 1, "--region", "fleet", "--", "sleep", 5, "0.0000{}"
+    )
+    for limit in range(25, count + 1, 25):
+        cluster.api("PATCH", f"/v1/jobs/{job}", {"limit": limit})
+        time.sleep(0.1)
+    return job
 
 
 def fleet(size):
     """1,000 connected workers, idle and then under load."""
-    count, idle_seconds = size.of(1000), 2 if size.is_quick else 10
+    count, idle_seconds, flood = size.of(1000), 2 if size.is_quick else 10, size.of(1_000_000)
     with cluster_on_disk() as cluster:
-        # They stand for other machines, so they yield to the coordinator. Children inherit a thread's niceness.
-        with ThreadPoolExecutor(1, initializer=os.nice, initargs=[19]) as starter:
-            list(starter.map(lambda number: cluster.worker(f"w{number}", slots=1, wait=False), range(count)))
+        for number in range(count):
+            cluster.worker(f"w{number}", "--region", "fleet", slots=1, wait=False)
         until(lambda: cluster.metric('dorami_workers{state="ready"}') == count, "the workers to join", every=0.5)
         # A link is pinged more often while it is new.
         time.sleep(3)
@@ -23,13 +32,12 @@ def fleet(size):
         idle = (cpu_seconds(cluster.coordinator) - before) / idle_seconds
         report(f"{count:,} idle workers, the coordinator's % of a core", 100 * idle, 5)
 
-        for what, tasks, task in (
-            ("commands of 3 s", 4 * count, ["--", "sleep", "3", "0.0000{}"]),
-            ("no-op tasks", 500 * count, ["--handler", "--", BUILD / "echo_handler"]),
-        ):
-            with watched(cluster, f"{count:,} workers, {tasks:,} {what}"):
-                cluster.cli("map", "--range", f"1..{tasks}", *task)
-            assert cluster.api("GET", "/v1/jobs?limit=1")["items"][0]["tasks"]["succeeded"] == tasks
+        cluster.worker("flooded", "--region", "flood", wait=False)
+        with watched(cluster, f"{count:,} busy workers, and {flood:,} no-op tasks on another"):
+            job = occupy(cluster, count)
+            echoed = cluster.cli("map", "--range", f"1..{flood}", "--region", "flood", "--handler", "--", *ECHO)
+            cluster.cli("wait", job)
+        assert echoed.stdout.count(b"\n") == flood and cluster.count(job, "succeeded") == 3 * count
         lost = cluster.metric("dorami_workers_expired_total") + cluster.metric("dorami_task_losses_total")
         report(f"{count:,} workers under load, workers and tasks given up as lost", lost, 0)
         report(f"{count:,} workers, the coordinator's peak MiB", memory_mib(cluster.coordinator.process.pid, "VmHWM"))

@@ -3,8 +3,10 @@
 import argparse
 import json
 import os
+import signal
 import sys
 import time
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,12 +77,18 @@ def save(name, rows, is_quick):
 
 def main():
     options = read_options()
+    # So that the servers are stopped, and their data removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     rounds = options.rounds or (1 if options.quick else None)
     size = Size(options.quick, rounds or 3, rounds or 2, options.minutes, options.rtt_matrix)
     for name in options.parts or [part.__name__ for part in DEFAULT]:
         print(f"== {name}: {PARTS[name].__doc__}", flush=True)
         began, first = time.monotonic(), len(figures.recorded)
-        PARTS[name](size)
+        try:
+            PARTS[name](size)
+        except Exception:
+            traceback.print_exc()
+            figures.report(f"The part {name}, errors", 1, 0)
         file = save(name, figures.recorded[first:], options.quick)
         print(f"({time.monotonic() - began:.0f} s)\n")
     verdicts = [row for row in figures.recorded if "met" in row]

@@ -71,7 +71,7 @@ def lowest(samples, names):
 
 
 async def batch_seconds(work, count, scheduler):
-    await scheduler.batch(work, works.inputs(100))
+    await scheduler.batch(work, works.inputs(200))
     texts = works.inputs(count)
     began = time.perf_counter()
     await scheduler.batch(work, texts)
@@ -142,7 +142,7 @@ async def warm_latencies(most, seconds, scheduler):
 
 def latency(size):
     """One task at a time, from submit to result."""
-    measure = partial(warm_latencies, size.of(2000), 1 if size.is_quick else 4)
+    measure = partial(warm_latencies, size.of(2000), 1 if size.is_quick else 3)
     runs = interleave(size.rounds, {name: partial(trial, name, ONE_WORKER, measure) for name in SCHEDULERS})
     for what, figure in (("median", median), ("p99", partial(percentile, share=0.99))):
         samples = each(runs, figure)
@@ -176,7 +176,7 @@ def least_p99(per_second):
 
 def arrivals(size):
     """Three regions, with tasks of 20 ms that arrive at random."""
-    measure = partial(at_each_rate, 1 if size.is_quick else 4)
+    measure = partial(at_each_rate, 1 if size.is_quick else 3)
     trials = {name: partial(trial, name, THREE_REGIONS, measure) for name in [OURS, *FAR_RIVALS]}
     runs = interleave(size.long_rounds, trials)
     for rate, model in MODEL_MEANS.items():
@@ -195,15 +195,10 @@ def arrivals(size):
         report(f"{title}, mean, over the model's", over_model, 1.15 if is_bound_by_links else None)
 
 
-async def warm_batch_seconds(count, scheduler):
-    await scheduler.batch(works.nap, works.inputs(300))
-    return await batch_seconds(works.nap, count, scheduler)
-
-
 def batch(size):
     """Three regions, with 3,000 tasks of 20 ms at once."""
     count = size.of(3000)
-    measure = partial(warm_batch_seconds, count)
+    measure = partial(batch_seconds, works.nap, count)
     trials = {name: partial(trial, name, THREE_REGIONS, measure, for_batches=True) for name in [OURS, *FAR_RIVALS]}
     samples = interleave(size.long_rounds, trials)
     compare("Three regions, a batch, seconds", samples)
