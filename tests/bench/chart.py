@@ -12,7 +12,7 @@ PANELS = {
     "Three regions at 300 a second, mean ms": "less",
 }
 DURABLE = {OURS, "Dorami, Python SDK", "Celery, durable", "Redis list"}
-WIDTH, LABEL, BAR, ROW = 420, 140, 205, 20
+WIDTH, LABEL, BAR, ROW = 440, 165, 195, 20
 STYLE = """text { font: 12px system-ui, sans-serif; fill: #737b85 }
 .title { font-weight: 600; font-size: 13px }
 rect { fill: #8b949e; fill-opacity: 0.55 }
