@@ -5,12 +5,13 @@ import subprocess
 import pytest
 
 import chaos
-from harness import PATIENCE, ROOT, until
+from harness import IS_SANITIZED, PATIENCE, ROOT, until
 
 
 def test_a_job_ends_right_through_random_faults(bare):
-    faults, attempts = chaos.run(bare, tasks=2000, faults=16, seed=3)
-    assert faults.total() == 16 and attempts >= 2000
+    tasks, faults = (750, 8) if IS_SANITIZED else (2000, 16)
+    done, attempts = chaos.run(bare, tasks=tasks, faults=faults, seed=3)
+    assert done.total() == faults and attempts >= tasks
 
 
 def test_the_checker_catches_a_lost_doubled_or_invented_result():

@@ -9,14 +9,15 @@ from collections import Counter
 
 import pytest
 
-from harness import BUILD, ROOT
+from harness import BUILD, IS_SANITIZED, ROOT
 from sdks import PYTHON_PATH, run_client
 
 EXAMPLES = ROOT / "examples"
 
 
 def test_the_cpp_examples(cluster):
-    assert run_client(cluster, BUILD / "primes", 500_000).stdout == "41538\n"
+    below, primes = (100_000, 9592) if IS_SANITIZED else (500_000, 41538)
+    assert run_client(cluster, BUILD / "primes", below).stdout == f"{primes}\n"
     echo = ["--handler", "--file", BUILD / "echo_handler", "--", "./echo_handler"]
     assert cluster.cli("map", "-k", *echo, stdin=b"one\ntwo\n").out == '"one"\n"two"\n'
 

@@ -11,7 +11,9 @@ import socket
 import sys
 import urllib.parse
 
-from harness import PATIENCE, Cluster, Proxy, until
+import pytest
+
+from harness import IS_SANITIZED, PATIENCE, Cluster, Proxy, until
 
 GATED = ["sh", "-c", 'until [ -e "$SCRATCH/go" ]; do sleep 0.02; done']
 ECHO = """import json, os, sys
@@ -165,6 +167,7 @@ def test_tasks_make_events_only_for_a_reader_and_a_rotated_token_ends_a_stream(c
     assert list(late) == []
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="the job would outlast the time for which a stalled reader is kept")
 def test_a_reader_that_stalls_holds_nothing_up_and_is_told_of_its_gap(cluster):
     stalled = Stream(cluster, "tasks=true")
     tasks = 90_000

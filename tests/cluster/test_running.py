@@ -70,7 +70,8 @@ def test_a_long_list_goes_up_in_parts_and_comes_back_in_order(cluster):
 
 def test_large_output_is_whole_and_never_held_in_memory(cluster):
     big = cluster.folder / "big"
-    subprocess.run(f"head -c 120000000 /dev/urandom > {big}", shell=True, check=True)
+    size = 12_000_000 if IS_SANITIZED else 120_000_000
+    subprocess.run(f"head -c {size} /dev/urandom > {big}", shell=True, check=True)
     before = cluster.one.peak_mib()
     output = cluster.cli("run", "--", "cat", big).stdout
     assert hashlib.sha256(output).digest() == hashlib.sha256(big.read_bytes()).digest()
