@@ -197,4 +197,15 @@ std::string fill_template(const StepSpec& step, std::string_view pattern, TaskIn
   return fill(pattern, Names::all, [&](std::string_view name) { return task.get(name).value_or(std::string()); });
 }
 
+std::string dedup_value(const StepSpec& step, TaskIndex index, std::string_view input) {
+  const TaskValues task(step, index, input);
+  bool is_whole = true;
+  const std::string value = fill(step.dedup, Names::all, [&](std::string_view name) {
+    std::optional<std::string> part = task.get(name);
+    is_whole = is_whole && part;
+    return std::move(part).value_or(std::string());
+  });
+  return is_whole ? '+' + value : '-' + task.get("").value_or(std::string());
+}
+
 }  // namespace dorami

@@ -22,5 +22,7 @@ std::vector<std::string> command_line(const StepSpec& step, TaskIndex index, std
 /// `pattern` with its placeholders filled in for one task, as for `key`, `dedup` and `collect`. It never throws: what a
 /// record lacks is empty. {host} is the lower-case host of a URL, with its port unless that is the scheme's own.
 std::string fill_template(const StepSpec& step, std::string_view pattern, TaskIndex index, std::string_view input);
+/// What `dedup` tells a task by. An input that lacks a field of the template is a duplicate only of an equal input.
+std::string dedup_value(const StepSpec& step, TaskIndex index, std::string_view input);
 
 }  // namespace dorami

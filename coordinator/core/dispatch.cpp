@@ -117,7 +117,8 @@ std::uint64_t send_run(State& state, Step& step, TaskIndex first, const Need& ne
   if (need.queue != nullptr) {
     Key& key = *need.queue->key;
     assign.key = *key.name;
-    if (key.is_paced()) assign.key_interval = key.interval;
+    // The worker only evens out delays on the way. A longer wait there would hold a slot.
+    if (key.is_paced()) assign.key_interval = std::min<Duration>(key.interval, 2s);
     remove_from_queue(*need.queue, first);
     Flight& flight = *worker.find(assign.fence);
     flight.key = &key;
@@ -223,6 +224,13 @@ class Pass {
 
   Verdict offer(Step& step, TaskIndex index, const Need& need) {
     const Choice choice = choose(need);
+    if (choice.verdict == Verdict::send && need.queue != nullptr) {
+      // The offer was timed for whichever worker was nearest then.
+      if (const TimePoint at = earliest_send(*need.queue->key, *choice.worker); at > state_.now) {
+        ask_again_at_ = std::min(ask_again_at_, at);
+        return Verdict::nearer_soon;
+      }
+    }
     if (choice.verdict == Verdict::send) {
       Decision& decision = state_.decisions.add(need, *choice.worker);
       decision.first = step.id_of(index);

@@ -31,7 +31,7 @@ void screen(State& state, Step& step, const std::vector<std::string>& inputs) {
   Interval run{step.record.screened, 0};
   for (const std::string& input : inputs) {
     const TaskIndex index = step.record.screened++;
-    const auto digest = SeenValues::digest_of(fill_template(*step.spec, step.spec->dedup, index, input));
+    const auto digest = SeenValues::digest_of(dedup_value(*step.spec, index, input));
     if (step.seen.contains(digest)) {
       job.add_duplicate(step, index);
       admit_after_commit(state, step, std::exchange(run, {index + 1, 0}));

@@ -159,7 +159,8 @@ void inherit_job(State& state, stored::Job stored) {
 }
 
 void end_recovery(State& state) {
-  if (std::exchange(state.recovering, false)) state.recovered_at = state.now;
+  state.recovering = false;
+  assume_recent_starts(state);
   for (auto& [id, job] : state.jobs) {
     if (!job.inherited || job.has_ended()) continue;
     for (Step& step : job.steps) resume_backoffs(state, step);
@@ -242,7 +243,10 @@ void change_job(State& state, Job& job, const JobChange& change) {
     if (change.key_interval) summary.key_interval = change.key_interval;
     // What was sent ahead went under the old limits.
     recall_job(state, job);
-    for (const Step& step : job.steps) review_keys(state, step);
+    for (const Step& step : job.steps) {
+      if (change.key_interval == Duration{}) lift_holds(step);
+      review_keys(state, step);
+    }
   }
   announce(
       state, EventType::job_changed, job,

@@ -26,12 +26,11 @@ TimePoint next_start(const Key& key) {
   return key.is_paced() && key.last_start ? *key.last_start + key.interval : TimePoint::min();
 }
 
-/// A task is sent so as to arrive on time at the nearest worker, which makes it late, and never early, at any other.
+/// A task is offered in time to arrive at the nearest worker.
 TimePoint next_send(const KeyQueue& queue) {
-  TimePoint at = next_start(*queue.key);
+  const Key& key = *queue.key;
   const auto& members = queue.step->lane->pool->members;
-  if (at != TimePoint::min() && !members.empty()) at -= (*members.begin())->link_estimate.least_one_way();
-  return std::max(at, queue.key->held_until);
+  return std::max(members.empty() ? next_start(key) : earliest_send(key, **members.begin()), key.held_until);
 }
 
 void set_offer(State& state, KeyQueue& queue, std::uint64_t offered) {
@@ -106,8 +105,14 @@ void review_key(State& state, Key& key) {
   // An empty queue keeps its step's limits in force until the key is at rest.
   const TimePoint rests_at = std::max(key.held_until, next_start(key));
   if (rests_at > state.now) return set_review(state, key, std::min(review_at, rests_at));
-  const auto emptied = std::erase_if(
-      key.queues, [&](const KeyQueue* queue) { return queue->tasks.empty() && queue->step->queues.erase(&key) > 0; });
+  const auto emptied = std::erase_if(key.queues, [&](const KeyQueue* queue) {
+    if (!queue->tasks.empty()) return false;
+    Step& step = *queue->step;
+    step.queues.erase(&key);
+    // It may have been reading no further because of its many keys.
+    if (!step.unread.empty()) requeue(state, step);
+    return true;
+  });
   if (emptied > 0 && !key.queues.empty()) return review_key(state, key);
   set_review(state, key, review_at);
   if (key.queues.empty()) state.keys.erase(state.keys.find(*key.name));
@@ -127,6 +132,10 @@ void review_due_keys(State& state) {
   }
 }
 
+void lift_holds(const Step& step) {
+  for (const auto& [key, queue] : step.queues) queue.key->held_until = TimePoint::min();
+}
+
 void review_keys(State& state, const Step& step) {
   std::vector<Key*> keys;
   keys.reserve(step.queues.size());
@@ -141,6 +150,16 @@ void leave_keys(State& state, Step& step) {
     std::erase(queue.key->queues, &queue);
     review_key(state, *queue.key);
   }
+}
+
+void assume_recent_starts(State& state) {
+  state.recovered_at = state.now;
+  for (auto& [name, key] : state.keys) note_start(key, state.now);
+}
+
+TimePoint earliest_send(const Key& key, const Worker& worker) {
+  const TimePoint start = next_start(key);
+  return start == TimePoint::min() ? start : start - worker.link_estimate.least_one_way();
 }
 
 void occupy_key(State& state, const Worker& worker, Flight& flight) {

@@ -19,6 +19,8 @@ void remove_from_queue(KeyQueue& queue, TaskIndex index);
 void review_key(State& state, Key& key);
 /// Reviews a bounded number of the keys whose time has come.
 void review_due_keys(State& state);
+/// Undoes `hold_key` for a step's keys. Review them afterwards.
+void lift_holds(const Step& step);
 /// Call when a step's limits have changed.
 void review_keys(State& state, const Step& step);
 /// Call when a step or its job has ended.
@@ -27,6 +29,11 @@ void leave_keys(State& state, Step& step);
 /// What keeps a queue from offering a task: a task's `retry_after`, or its key's limit or rate.
 enum class KeyHold : std::uint8_t { none, asked, limit, rate };
 KeyHold hold_on(const State& state, const KeyQueue& queue);
+
+/// Call when every worker from before the restart has reported or is given up.
+void assume_recent_starts(State& state);
+/// Before this, a task of that key would reach this worker too early for its rate.
+TimePoint earliest_send(const Key& key, const Worker& worker);
 
 /// Counts a flight that is about to be sent against its key, and forecasts its start.
 void occupy_key(State& state, const Worker& worker, Flight& flight);

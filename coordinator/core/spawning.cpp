@@ -56,7 +56,7 @@ void add_tasks(State& state, Step& step, const wire::Spawn& spawn) {
   const TaskIndex first = step.size();
   for (const std::string& input : spawn.inputs) {
     std::optional<SeenValues::Digest> digest;
-    if (!spec.dedup.empty()) digest = SeenValues::digest_of(fill_template(spec, spec.dedup, step.size(), input));
+    if (!spec.dedup.empty()) digest = SeenValues::digest_of(dedup_value(spec, step.size(), input));
     if (digest && step.seen.contains(*digest)) {
       ++job.summary.duplicates;
     } else if (depth > spec.max_depth.value_or(depth) ||

@@ -74,7 +74,7 @@ struct State {
   /// Workers from before the restart that have neither reported nor timed out.
   std::set<WorkerId> awaited;
   bool recovering = false;
-  /// When the last of them did, if there were any.
+  /// When the last of them did.
   std::optional<TimePoint> recovered_at;
   /// After our own pause nobody expires before this, since their silence may be ours.
   TimePoint sheltered_until{};

@@ -4,7 +4,9 @@ import itertools
 import json
 import socket
 
-from harness import lines, until
+import pytest
+
+from harness import BUILD, IS_SANITIZED, lines, until
 
 
 def submit(cluster, steps, code=0):
@@ -61,6 +63,12 @@ def test_spawns_fan_out_into_a_later_step(cluster):
     assert last(cluster)["tasks"]["duplicates"] == 1
 
 
+def test_inputs_that_lack_the_field_of_dedup_are_not_taken_for_each_other(cluster):
+    inputs = [{"url": "a"}, {"url": "b"}, {"url": "a"}, {"url": "c", "id": 1}, {"url": "d", "id": 1}]
+    step = {"run": ["echo", "{url}"], "records": True, "inputs": inputs, "dedup": "{id}"}
+    assert submit(cluster, {"main": step}).out == "a\nb\nc\n"
+
+
 def test_a_failed_attempt_spawns_nothing_but_what_its_checkpoint_kept(cluster):
     line = """test {} != seed && exec echo {}
         test $DORAMI_ATTEMPT = 1 || exec dorami spawn last
@@ -105,6 +113,13 @@ def test_a_rate_spaces_starts_and_can_be_lifted(cluster):
     cluster.cli("run", "--", "sleep", "0.3")
     assert cluster.count(job, "waiting") == 49
     cluster.cli("set", job, "--key-rate", "0")
+    cluster.cli("wait", job)
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="too many tasks")
+def test_a_step_reads_on_once_its_many_keys_have_come_to_rest(cluster):
+    step = {"run": [str(BUILD / "echo_handler")], "handler": True, "range": {"from": 1, "to": 210_000}}
+    job = cluster.api("POST", "/v1/jobs", {"steps": {"main": step | {"key": "{}", "key_rate": "1/20s"}}}, 201)["id"]
     cluster.cli("wait", job)
 
 

@@ -45,6 +45,11 @@ TEST_CASE("every promise holds under random faults", "[seeds]") {
   CHECK(failures.empty());
 }
 
+TEST_CASE("seeds that reach rare states keep every promise") {
+  // A failed spool; a step's limit under a key; a rate across a restart; a rate when the nearest worker changes.
+  for (const std::uint64_t seed : {7447U, 14290U, 27876U, 42045U, 68173U}) CHECK_NOTHROW(run_seed(seed));
+}
+
 TEST_CASE("a seed replays exactly") {
   CHECK(run_seed(7) == run_seed(7));
   CHECK(run_seed(7) != run_seed(8));

@@ -137,6 +137,28 @@ TEST_CASE("asking to wait holds back the whole key, across a restart, and spends
   CHECK(refused.succeeded());
 }
 
+TEST_CASE("lifting a job's rate ends a hold that another job left") {
+  SimCluster cluster{worker("one")};
+  const auto refused = cluster.submit(step().failing(1).asking_to_wait(20h).key_limit("all", 1));
+  cluster.pass(1s);
+  cluster.coordinator.cancel(refused);
+  const auto job = cluster.submit(step().key_limit("all", 1));
+  cluster.pass(1min);
+  CHECK(job.done() == 0);
+  cluster.coordinator.change(job, {.key_interval = 0s});
+  cluster.pass(1s);
+  CHECK(job.succeeded());
+}
+
+TEST_CASE("a start that only the worker remembers keeps no slot for long") {
+  SimCluster cluster{worker("one")};
+  cluster.run(step().key_interval("all", 1h));
+  cluster.crash_coordinator(1s);
+  cluster.pass(3s);
+  cluster.submit(step().key_interval("all", 1h));
+  CHECK(cluster.run(step()).latency() < 3s);
+}
+
 TEST_CASE("tasks go to the worker closest to their target, and to the next once that is gone") {
   SimCluster cluster{worker("home").rtt(2ms).slots(4).from_target(90ms), worker("blind").from_target(std::nullopt),
                      worker("abroad").rtt(200ms).from_target(1ms)};

@@ -32,6 +32,7 @@ class Auditor {
 
   // auditor.cpp: users, links and processes.
   void submitted(JobId job, JobPlan plan);
+  void cancelled(JobId job) { ledger_.jobs.at(job).keys_changed = true; }
   void changed(JobId job, const JobChange& change);
   /// Until then, the coordinator has a reason to give up that worker.
   void excuse(const std::string& worker, TimePoint until);

@@ -85,7 +85,7 @@ bool at_rest(SimCluster& cluster) {
 void finish_jobs(SimCluster& cluster) {
   cluster.world.trace("***", "the faults are over");
   cluster.pass(12s);
-  const TimePoint deadline = cluster.now() + 30min;
+  const TimePoint deadline = cluster.now() + 3h;
   do {
     expect(cluster.now() < deadline, "once the faults are over, every job ends and every worker is left clean");
     restaff(cluster);

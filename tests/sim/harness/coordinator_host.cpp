@@ -220,6 +220,7 @@ JobId CoordinatorHost::submit(JobPlan plan) {
 
 void CoordinatorHost::cancel(JobId job) {
   trace("cancel " + to_string(job));
+  auditor_.cancelled(job);
   timed_core().cancel(job);
   answer_after_commit(job, [](const auto& stored) { return !stored || has_ended(stored->state); });
 }

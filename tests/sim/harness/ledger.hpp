@@ -110,7 +110,7 @@ struct JobRecord {
   /// Those whose processes exist.
   std::set<Fence> running;
   std::vector<StepRecord> steps;
-  /// A user has changed the limits of its keys.
+  /// A user has changed the limits of its keys, or ended them by a cancel.
   bool keys_changed = false;
 
   [[nodiscard]] bool has_ended() const { return ends.size() > run; }
