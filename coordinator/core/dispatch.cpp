@@ -55,9 +55,7 @@ std::uint64_t run_limit(const State& state, const Worker& worker, const Need& ne
   const Pool& pool = *need.step.lane->pool;
   const Step& step = need.step;
   if (need.task != nullptr || step.has_key() || need.wants_free_place() || !step.spec->resources.empty()) return 1;
-  // A step's own inputs and its spawned ones are stored apart.
-  Interval run = step.fresh.front();
-  if (run.first < step.own_tasks) run.count = std::min(run.count, step.own_tasks - run.first);
+  const Interval run = step.stored_together(step.fresh.front());
   const std::uint64_t room = limits::attempts_per_worker - std::min(limits::attempts_per_worker, worker.flights());
   return std::min({longest_run, room, run.count, room_under_limits(state, need.step),
                    1 + static_cast<std::uint64_t>(batching_depth * worker.places() / duration),

@@ -66,8 +66,7 @@ void put_under_one_key(State& state, Step& step) {
 
 /// Returns how many it asked for.
 std::uint64_t request(State& state, Step& step, Purpose purpose, Interval tasks) {
-  if (tasks.first < step.own_tasks) tasks.count = std::min(tasks.count, step.own_tasks - tasks.first);
-  tasks.count = std::min(tasks.count, inputs_per_pass);
+  tasks.count = std::min(step.stored_together(tasks).count, inputs_per_pass);
   const InputRequest wanted{purpose, step.id_of(tasks.first), inputs_of(*step.spec, tasks)};
   if (wanted.payload.span.count == 0) {
     take_inputs(state, wanted, std::vector<std::string>(tasks.count));

@@ -48,7 +48,7 @@ void Job::load_page(PageKey key, const Outcomes& outcomes) {
   const auto load = [&](const std::vector<Interval>& spans, IntervalSet& set) {
     for (const Interval span : spans) {
       set.add(span);
-      (step.has_key() ? step.unread : step.fresh).remove(span);
+      step.remove_fresh(span);
     }
   };
   load(outcomes.succeeded, page.succeeded);

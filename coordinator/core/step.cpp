@@ -35,6 +35,11 @@ std::uint64_t Step::input_bytes() const {
   return std::max(job->definition.input_bytes, record.spawned == 0 ? 0 : record.spawned_bytes / record.spawned);
 }
 
+Interval Step::stored_together(Interval span) const {
+  if (span.first < own_tasks) span.count = std::min(span.count, own_tasks - span.first);
+  return span;
+}
+
 Task* Step::find(TaskIndex task) {
   const auto found = tasks.find(task);
   return found == tasks.end() ? nullptr : &found->second;
@@ -53,7 +58,7 @@ void Step::add_waiting(TaskIndex task) {
 }
 
 void Step::remove_waiting(TaskIndex task) {
-  if (again.erase(task) == 0) (has_key() ? unread : fresh).remove({task, 1});
+  if (again.erase(task) == 0) remove_fresh({task, 1});
 }
 
 void Step::clear_waiting() {

@@ -115,6 +115,8 @@ struct Step {
   /// The number of its indexes, spawned ones and duplicates too.
   [[nodiscard]] std::uint64_t size() const { return own_tasks + record.spawned; }
   [[nodiscard]] std::uint64_t input_bytes() const;
+  /// The front of `span` whose inputs are in one list: a step's own and its spawned ones are stored apart.
+  [[nodiscard]] Interval stored_together(Interval span) const;
   /// Waiting tasks that no need, delay or key holds back.
   [[nodiscard]] std::uint64_t sendable() const { return released ? fresh.size() + again.size() + offered : 0; }
   /// Null for a task with no history.
@@ -124,6 +126,7 @@ struct Step {
   [[nodiscard]] bool is_waiting(TaskIndex task) const;
   void add_waiting(TaskIndex task);
   void add_fresh(Interval span) { (has_key() ? unread : fresh).add(span); }
+  void remove_fresh(Interval span) { (has_key() ? unread : fresh).remove(span); }
   void remove_waiting(TaskIndex task);
   void clear_waiting();
 };
