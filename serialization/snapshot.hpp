@@ -19,6 +19,13 @@ struct Job {
   std::map<StepIndex, std::string> seen;
 };
 
+/// The histories that one step's tasks have, from some index on.
+struct Histories {
+  std::vector<std::pair<TaskIndex, History>> items;
+  /// The first that is left out.
+  std::optional<TaskIndex> next;
+};
+
 /// What a coordinator starts from. Jobs that have ended are not in it.
 struct Snapshot {
   Counters counters;

@@ -128,6 +128,10 @@ void Core::take_inputs(const InputRequest& request, const std::vector<std::strin
   core::take_inputs(*state_, request, inputs);
 }
 
+void Core::take_histories(TaskId request, stored::Histories histories) {
+  core::take_histories(*state_, request, std::move(histories));
+}
+
 bool Core::wants_commit() const {
   return !state_->batch.empty() || !state_->unflushed.empty() || !state_->after_next_commit.empty() ||
          !state_->events.empty();

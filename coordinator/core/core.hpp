@@ -54,6 +54,7 @@ class Core {
   Effects& effects();
   /// Answers a request in `effects` with its first inputs, at least one.
   void take_inputs(const InputRequest& request, const std::vector<std::string>& inputs);
+  void take_histories(TaskId request, stored::Histories histories);
 
   [[nodiscard]] bool wants_commit() const;
   Commit take_commit();
@@ -67,7 +68,8 @@ class Core {
   JobId new_job_id();
   /// The caller writes the job's inputs and bundle, in the same commit or an earlier one.
   [[nodiscard]] std::optional<Error> submit(JobId id, stored::Definition definition, std::string idempotency_key);
-  /// Runs what failed, was skipped or was cancelled of a job that `holds` denies, as the store has it.
+  /// Runs what failed, was skipped or was cancelled of a job that `holds` denies, as the store has it. Its
+  /// histories are asked for later, a few at a time.
   [[nodiscard]] std::optional<Error> retry(stored::Job job);
   /// These do nothing to a job that has ended.
   void cancel(JobId id);

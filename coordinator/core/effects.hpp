@@ -65,6 +65,8 @@ struct Notice {
 struct Effects {
   std::vector<Send> sends;
   std::vector<InputRequest> input_requests;
+  /// The core wants a step's histories from this task on. The shell answers with `Core::take_histories`.
+  std::vector<TaskId> history_requests;
   std::vector<OutputRequest> output_requests;
   /// The core has forgotten these links.
   std::vector<LinkId> closes;

@@ -48,8 +48,9 @@ class Explainer {
     } else if (step.fresh.contains(index) || step.again.contains(index)) {
       explain_sendable(step, task, nullptr);
       count_earlier(step, step.fresh, index, " of this step");
-    } else if (step.unread.contains(index) || (!step.spec->dedup.empty() && index >= step.record.screened)) {
-      add(step, Reason{.cause = Cause::in_line, .text = "its input is read once fewer earlier tasks wait"});
+    } else if (step.unread.contains(index) || step.retried.contains(index) ||
+               (!step.spec->dedup.empty() && index >= step.record.screened)) {
+      add(step, Reason{.cause = Cause::in_line, .text = "it is read from the store once fewer earlier tasks wait"});
     } else if (out_.reasons.empty()) {
       add(step, Reason{.cause = Cause::imminent, .text = "it joins the queue after the next commit"});
     }

@@ -16,6 +16,12 @@ using Purpose = InputRequest::Purpose;
 constexpr std::uint64_t most_read_ahead = 1'000'000;
 constexpr std::uint64_t most_keys_ahead = 200'000;
 constexpr std::uint64_t inputs_per_pass = 4096;
+constexpr std::uint64_t most_histories_ahead = 16'384;
+
+bool wants_histories(const Step& step) {
+  return !step.retried.empty() && step.released && step.again.size() < most_histories_ahead &&
+         step.unread.size() + step.queued < most_read_ahead;
+}
 
 bool wants_screening(const Step& step) {
   return !step.spec->dedup.empty() && step.record.screened < step.own_tasks && !step.record.skipped &&
@@ -78,7 +84,7 @@ std::uint64_t request(State& state, Step& step, Purpose purpose, Interval tasks)
 
 }  // namespace
 
-bool wants_inputs(const Step& step) { return wants_keys(step) || wants_screening(step); }
+bool wants_inputs(const Step& step) { return wants_keys(step) || wants_histories(step) || wants_screening(step); }
 
 TimePoint request_inputs(State& state) {
   std::uint64_t asked = 0;
@@ -92,7 +98,10 @@ TimePoint request_inputs(State& state) {
     ++next;
     // Until every worker has reported, any key may have attempts that we don't know of.
     if (!job->durable || (step->has_key() && state.recovering)) continue;
-    if (!wants_keys(*step)) {
+    if (!wants_keys(*step) && wants_histories(*step)) {
+      state.effects.history_requests.push_back(step->id_of(step->retried.front().first));
+      asked += std::min(step->retried.size(), inputs_per_pass);
+    } else if (!wants_keys(*step)) {
       asked += request(state, *step, Purpose::dedup, {step->record.screened, step->own_tasks});
     } else if (step->spec->key.find('{') == std::string::npos) {
       put_under_one_key(state, *step);
@@ -114,6 +123,22 @@ void take_inputs(State& state, const InputRequest& request, const std::vector<st
     invariant(request.first.index == step.record.screened, "inputs are screened once, in order");
     screen(state, step, inputs);
   }
+}
+
+void take_histories(State& state, TaskId request, stored::Histories histories) {
+  Job* job = state.live_job(request.job);
+  if (job == nullptr) return;
+  Step& step = job->steps[request.step];
+  std::erase_if(histories.items, [&](const auto& item) { return !step.retried.contains(item.first); });
+  const TaskIndex end = histories.next.value_or(step.size());
+  while (!step.retried.empty() && step.retried.front().first < end) {
+    Interval span = step.retried.front();
+    span.count = std::min(span.count, end - span.first);
+    step.retried.remove(span);
+    step.add_fresh(span);
+  }
+  for (auto& [index, history] : histories.items) step.load_history(index, std::move(history));
+  requeue(state, step);
 }
 
 void admit_after_commit(State& state, Step& step, Interval tasks) {

@@ -23,14 +23,7 @@ Job::Job(stored::Job stored) : definition(std::move(stored.definition)), summary
   for (const auto& [key, outcomes] : stored.outcomes) load_page(key, outcomes);
   for (auto& [key, history] : stored.histories) {
     Step& step = steps.at(key.first);
-    if (!step.is_waiting(key.second)) continue;
-    if (history.floor < summary.floor) {
-      // `retry` gives a task its retries back, and leaves it its checkpoint.
-      history = {.attempts = history.attempts, .has_checkpoint = history.has_checkpoint, .kept = history.kept};
-    }
-    step.remove_waiting(key.second);
-    step.tasks[key.second].history = std::move(history);
-    step.add_waiting(key.second);
+    if (step.is_waiting(key.second)) step.load_history(key.second, std::move(history));
   }
 }
 

@@ -140,6 +140,10 @@ std::optional<Error> retry_job(State& state, stored::Job stored) {
   summary.floor = state.take_fences(1) + 1;
   Job& job = add_job(state, std::move(stored));
   job.inherited = true;
+  for (Step& step : job.steps) {
+    std::swap(step.retried, step.entrance());
+    requeue(state, step);
+  }
   announce(state, EventType::job_retried, job);
   open_after_commit(state, job);
   return std::nullopt;

@@ -61,8 +61,18 @@ void Step::remove_waiting(TaskIndex task) {
   if (again.erase(task) == 0) remove_fresh({task, 1});
 }
 
+void Step::load_history(TaskIndex task, stored::History history) {
+  if (history.floor < job->summary.floor) {
+    // `retry` gives a task its retries back, and leaves it its checkpoint.
+    history = {.attempts = history.attempts, .has_checkpoint = history.has_checkpoint, .kept = history.kept};
+  }
+  remove_waiting(task);
+  tasks[task].history = std::move(history);
+  add_waiting(task);
+}
+
 void Step::clear_waiting() {
-  fresh = unread = {};
+  retried = fresh = unread = {};
   again.clear();
   tasks.clear();
 }

@@ -55,8 +55,8 @@ class SeenValues {
 /// A step is blocked until all that it needs have ended. It has ended once all its tasks have, or it is skipped.
 enum class Phase : std::uint8_t { blocked, open, ended };
 
-/// A task that has not ended is in one of four places: on its way in (past `record.screened`, or `arriving`), waiting
-/// here, in flight on a worker, or parked until a commit or a backoff is over.
+/// A task that has not ended is in one of four places: on its way in (past `record.screened`, `arriving` or
+/// `retried`), waiting here, in flight on a worker, or parked until a commit or a backoff is over.
 struct Step {
   Job* job = nullptr;
   StepIndex index = 0;
@@ -81,6 +81,8 @@ struct Step {
   SeenValues seen;
   /// Tasks that were spawned or screened, and wait for the commit that says so.
   std::uint64_t arriving = 0;
+  /// Tasks that `retry` runs again, and whose histories have yet to be read.
+  IntervalSet retried;
   /// The last spawned inputs, as in keys::spawned, which are in no part yet.
   std::string unwritten;
   std::uint64_t unwritten_count = 0;
@@ -125,9 +127,13 @@ struct Step {
   /// These leave out the queues by key.
   [[nodiscard]] bool is_waiting(TaskIndex task) const;
   void add_waiting(TaskIndex task);
-  void add_fresh(Interval span) { (has_key() ? unread : fresh).add(span); }
-  void remove_fresh(Interval span) { (has_key() ? unread : fresh).remove(span); }
+  /// Where waiting tasks with no history go.
+  [[nodiscard]] IntervalSet& entrance() { return has_key() ? unread : fresh; }
+  void add_fresh(Interval span) { entrance().add(span); }
+  void remove_fresh(Interval span) { entrance().remove(span); }
   void remove_waiting(TaskIndex task);
+  /// For a task that waits.
+  void load_history(TaskIndex task, stored::History history);
   void clear_waiting();
 };
 

@@ -10,6 +10,7 @@ namespace dorami::server {
 namespace {
 
 constexpr Duration probe_interval = 1s;
+constexpr std::size_t histories_at_once = 4096;
 
 core::Moment moment() { return {net::now(), net::wall_now()}; }
 
@@ -168,6 +169,9 @@ void Engine::perform(core::Effects& effects) {
   }
   for (const core::InputRequest& wanted : std::exchange(effects.input_requests, {})) {
     core_->take_inputs(wanted, payloads_.inputs(wanted.first.job, wanted.first.step, wanted.payload));
+  }
+  for (const TaskId from : std::exchange(effects.history_requests, {})) {
+    core_->take_histories(from, read_histories(store_.reader(), from, histories_at_once));
   }
   for (const core::LinkId link : std::exchange(effects.closes, {})) links_.close(link);
   for (const core::Notice& notice : std::exchange(effects.notices, {})) {

@@ -36,8 +36,7 @@ stored::Definition read_definition(Reader& reader, JobId job) {
 
 stored::Job read_job(Reader& reader, JobId job) {
   stored::Job stored{read_definition(reader, job), read_summary(reader, job),
-                     read_by_step<stored::Outcomes>(reader, keys::outcomes(job)),
-                     read_by_step<stored::History>(reader, keys::history(job))};
+                     read_by_step<stored::Outcomes>(reader, keys::outcomes(job))};
   reader.scan(keys::under(keys::step(job)), Order::ascending, [&](std::string_view key, std::string_view value) {
     stored.steps.emplace(static_cast<StepIndex>(keys::number_in(key)), decode<stored::StepRecord>(value));
     return true;
@@ -50,6 +49,20 @@ stored::Job read_job(Reader& reader, JobId job) {
   return stored;
 }
 
+stored::Histories read_histories(Reader& reader, TaskId from, std::size_t most) {
+  stored::Histories found;
+  reader.scan({keys::history(from), keys::history({from.job, from.step + 1, 0})}, Order::ascending,
+              [&](std::string_view key, std::string_view value) {
+                if (found.items.size() < most) {
+                  found.items.emplace_back(keys::number_in(key), decode<stored::History>(value));
+                } else {
+                  found.next = keys::number_in(key);
+                }
+                return !found.next;
+              });
+  return found;
+}
+
 stored::Snapshot read_snapshot(Reader& reader) {
   stored::Snapshot snapshot{read_record<stored::Counters>(reader, keys::counters()).value_or(stored::Counters{})};
   reader.scan(keys::under(keys::member()), Order::ascending, [&](std::string_view, std::string_view value) {
@@ -57,7 +70,9 @@ stored::Snapshot read_snapshot(Reader& reader) {
     return true;
   });
   reader.scan_keys(keys::under(keys::active()), [&](std::string_view key) {
-    snapshot.jobs.push_back(read_job(reader, JobId{keys::number_in(key)}));
+    const JobId id{keys::number_in(key)};
+    snapshot.jobs.push_back(read_job(reader, id));
+    snapshot.jobs.back().histories = read_by_step<stored::History>(reader, keys::history(id));
     return true;
   });
   return snapshot;

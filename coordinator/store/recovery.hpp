@@ -18,7 +18,9 @@ std::optional<Record> read_record(Reader& reader, const std::string& key) {
 /// Throws an Error of Fault::not_found.
 stored::Summary read_summary(Reader& reader, JobId job);
 stored::Definition read_definition(Reader& reader, JobId job);
+/// All but its histories.
 stored::Job read_job(Reader& reader, JobId job);
+stored::Histories read_histories(Reader& reader, TaskId from, std::size_t most);
 stored::Snapshot read_snapshot(Reader& reader);
 
 Error no_such_job(JobId job);

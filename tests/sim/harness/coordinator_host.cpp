@@ -13,6 +13,8 @@ namespace {
 
 /// Small, so that most removals take several commits.
 constexpr std::uint64_t rows_per_slice = 16;
+/// Small, so that most retries are read in several slices.
+constexpr std::size_t histories_at_once = 3;
 
 }  // namespace
 
@@ -125,6 +127,9 @@ TimePoint CoordinatorHost::step() {
   send(std::move(effects.sends));
   for (const core::InputRequest& wanted : effects.input_requests) {
     core_->take_inputs(wanted, payloads_->inputs(wanted.first.job, wanted.first.step, wanted.payload));
+  }
+  for (const TaskId from : effects.history_requests) {
+    core_->take_histories(from, read_histories(store_, from, histories_at_once));
   }
   for (const core::LinkId link : effects.closes) {
     if (const auto closed = links_.extract(link)) closed.mapped()->send(Way::down, {Packet::Kind::close});
