@@ -1,6 +1,8 @@
 """The clients of both SDKs."""
 
 import contextlib
+import json
+import signal
 import socket
 import ssl
 import subprocess
@@ -13,6 +15,7 @@ import pytest
 
 import dorami
 import probe
+from dorami._api import _Connection
 from harness import BUILD, PATIENCE, Proxy, until
 from postgres import Postgres
 from sdks import PYTHON_PATH, PYTHON_SDK, only_without_sanitizers, run_client
@@ -51,10 +54,86 @@ def test_python_values_make_the_round_trip(client):
     assert client.run(probe.repeat, 1_000_000) == "é" * 1_000_000
 
 
+def test_a_lone_python_value_arrives_as_it_does_in_an_upload(client):
+    deep = json.loads("[" * 40 + "]" * 40)
+    values = [7, -0.0, 1e300, 10**400, None, False, (1, "é"), {"<<": {"a": 1}}, {1: 0, "1": 1}, ["\0\b"], deep]
+    uploaded = list(client.map(probe.echo, iter(values)))
+    assert repr([client.run(probe.echo, value) for value in values]) == repr(uploaded)
+
+
+def test_python_runs_a_short_task_in_one_request_and_a_long_one_once(client, cluster, monkeypatch):
+    client.run(["true"], "to connect")
+    requests = []
+    exchange = _Connection.exchange
+
+    def record(connection, request, silence):
+        requests.append(request.target)
+        return exchange(connection, request, silence)
+
+    monkeypatch.setattr(_Connection, "exchange", record)
+    monkeypatch.setattr("dorami._api._SILENCE_PAST_DEADLINE", PATIENCE)
+    assert client.run([str(BUILD / "echo_handler")], 7, handler=True) == "7"
+    assert requests == ["/v1/jobs?wait=true"]
+    assert [client.run(["printf", "%s"], value) for value in ("", b"\xff")] == ["", b"\xff"]
+    with pytest.raises(dorami.TaskError, match="ZeroDivisionError"):
+        client.run(probe.reciprocal, 0)
+
+    monkeypatch.setattr("dorami._api._SILENCE_PAST_DEADLINE", 0.1)
+    assert client.run(["sh", "-c", 'sleep 0.5; echo "$0"'], "late", name="long") == "late\n"
+    assert [job["name"] for job in cluster.api("GET", "/v1/jobs")["items"]].count("long") == 1
+
+
+def test_python_cancels_a_run_that_is_interrupted(cluster):
+    script = """
+        import dorami, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        client = dorami.Client()
+        client.run(["sleep"], "0")
+        client.run(["sleep"], "600")
+        """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    with subprocess.Popen(command, env=cluster.client_env() | PYTHON_PATH, stderr=subprocess.PIPE) as process:
+        until(lambda: len(cluster.api("GET", "/v1/jobs")["items"]) == 2, "the second job")
+        process.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in process.communicate(timeout=PATIENCE)[1]
+    job, _first = cluster.api("GET", "/v1/jobs")["items"]
+    until(lambda: cluster.status(job["id"])["state"] == "cancelled", "the cancel")
+
+
+def test_a_python_run_outlasts_an_outage_unless_that_began_first(cluster):
+    client = dorami.Client(cluster.url, token=cluster.token("admin"), outage=0.1)
+
+    def restart_once_it_runs():
+        try:
+            until((cluster.folder / "runs").exists, "the task")
+            cluster.restart(down_for=1)
+        finally:
+            (cluster.folder / "go").touch()
+
+    client.run(["true"], "to connect")
+    script = 'cd "$SCRATCH"; touch runs; until [ -e go ]; do sleep 0.05; done; echo "$0"'
+    with ThreadPoolExecutor() as threads:
+        restart = threads.submit(restart_once_it_runs)
+        assert client.run(["sh", "-c", script], "done") == "done\n"
+        restart.result()
+    assert len(cluster.api("GET", "/v1/jobs")["items"]) == 2
+    cluster.coordinator.kill()
+    with pytest.raises(dorami.Unavailable):
+        client.run(["true"], "too late")
+
+
 def test_python_runs_commands_and_ships_files(client, tmp_path):
     assert list(client.map(["printf", "[%s]"], ["a b", 7, b"\xff"])) == ["[a b]", "[7]", b"[\xff]"]
     (tmp_path / "note").write_text("shipped")
     assert client.run(probe.read, "note", files=[tmp_path / "note"]) == "shipped"
+    assert client.run(probe.echo, "twice", files=[PYTHON_SDK / "dorami"]) == "twice"
+
+    def inputs_that_remove_the_file():
+        (tmp_path / "note").unlink()
+        yield "note"
+
+    with pytest.raises(dorami.ShippingError, match="note: No such file"):
+        client.submit(probe.read, inputs_that_remove_the_file(), files=[tmp_path / "note"])
 
 
 def test_python_raises_a_tasks_error_with_its_traceback(client):
@@ -126,6 +205,33 @@ def test_a_script_travels_with_what_it_imports_and_submits_once_without_a_main_g
     assert done.stdout.startswith("loading\n[42, ")
     assert str(PYTHON_SDK) not in done.stdout
     assert len(cluster.api("GET", "/v1/jobs")["items"]) == 1
+
+
+def test_a_module_that_is_edited_between_two_calls_travels_with_its_new_imports(cluster):
+    main = """
+        import dorami, pathlib
+        def which(_):
+            import choice
+            return choice.NAME
+        if __name__ == "__main__":
+            client = dorami.Client()
+            print(client.run(which, 0))
+            pathlib.Path("choice.py").write_text("from two import NAME")
+            print(client.run(which, 0))
+        """
+    files = {"main.py": main, "choice.py": "from one import NAME", "one.py": "NAME = 1", "two.py": "NAME = 2"}
+    assert run_script(cluster, files).stdout == "1\n2\n"
+
+
+def test_a_function_under_the_main_guard_is_refused(cluster):
+    main = """
+        import dorami
+        if __name__ == "__main__":
+            def hidden(value):
+                return value
+            dorami.Client().run(hidden, 1)
+        """
+    assert "define it above that" in run_script(cluster, {"main.py": main}, code=1).stderr
 
 
 def test_a_script_that_cannot_load_on_the_worker_says_why(cluster):

@@ -6,9 +6,10 @@ import http.client
 import json
 import math
 import os
+import select
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import _loading, _tls
@@ -19,6 +20,7 @@ from ._errors import AccessError, Error, Refused, Unavailable
 _FIRST_CONTACT = 1.5
 _FIRST_SILENCE = 5.0
 _SILENCE = 30.0
+_SILENCE_PAST_DEADLINE = 2.0
 # With several URLs, how long a poll is held and then how long it may be late. A frozen leader says nothing, and only
 # that silence tells that another has taken over.
 _FAILOVER = 3.0
@@ -49,6 +51,14 @@ class _Connection(http.client.HTTPConnection):
 
     def __del__(self) -> None:
         self.close()
+
+    def is_open(self) -> bool:
+        """Between requests, there is something to read only if the other end has closed it."""
+        if self.sock is None:
+            return False
+        readable = select.poll()
+        readable.register(self.sock, select.POLLIN)
+        return not readable.poll(0)
 
     def exchange(self, request: Request, silence: float) -> tuple[int, bytes]:
         self.connect()
@@ -102,7 +112,7 @@ class Api:
         if request.wait and self._url_count > 1:
             silence = _FAILOVER
         if request.deadline is not None:
-            silence = min(silence, max(request.deadline - time.monotonic(), 0) + 2)
+            silence = min(silence, max(request.deadline - time.monotonic(), 0) + _SILENCE_PAST_DEADLINE)
         silence += request.wait + len(request.body) / _SLOW_LINK_BYTES_PER_SECOND
         try:
             connection.connect()
@@ -145,6 +155,17 @@ class Api:
                     raise Unavailable(f"{error}. Start one with `dorami up`, or give Client a url") from None
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def send_and_linger(self, submit: Request) -> bytes:
+        """Answers with the job's status and results if it ends soon, which saves a round trip, or else with its id."""
+        connection = vars(self._idle).get("connection")
+        if connection is None or not connection.is_open():
+            return self.send(submit)
+        try:
+            return self._try_once(replace(submit, target=f"{submit.target}?wait=true", deadline=time.monotonic()))
+        except Unavailable:
+            # It went to the leader, so the job most likely runs, and is waited for through any outage.
+            return self.send(replace(submit, deadline=math.inf))
 
     def call(self, method: str, target: str, body: bytes = b"", deadline: float | None = None) -> Any:
         return json.loads(self.send(Request(method, target, body, deadline=deadline)) or "null")

@@ -1,18 +1,18 @@
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from . import _loading
-from ._errors import Error
 from ._job import Job
 
 Output = TypeVar("Output")
 
-_KEYS_OF_A_JOB = ("name", "files")
+
+def _job_of_one_step(run: object, inputs: Iterable[Any] | None, options: dict[str, Any]) -> dict[str, Any]:
+    name, files = options.pop("name", getattr(run, "__name__", None)), options.pop("files", None)
+    return {"name": name, "files": files, "steps": {"main": {**options, "run": run, "inputs": inputs}}}
 
 
 class Client:
@@ -56,10 +56,7 @@ class Client:
         """Submits a job with the keys of a job file, where `run` may be a function and `inputs` any iterable."""
         from ._submit import submit
 
-        _loading.stop_if_loading()
-        if job.get("schedule"):
-            raise Error("a schedule makes no job now: submit its file with `dorami submit`")
-        return self.job(submit(self._api, job)["id"])
+        return submit(self._api, job)
 
     def submit(
         self, run: Callable[..., Any] | Sequence[str], inputs: Iterable[Any] | None = None, **options: Any
@@ -68,9 +65,7 @@ class Client:
 
         `run` is a function or a command. With no `inputs` it is one task. `options` are the keys of a job or a step.
         """
-        job = {key: options.pop(key) for key in _KEYS_OF_A_JOB if key in options}
-        job.setdefault("name", getattr(run, "__name__", None))
-        return self.submit_job({**job, "steps": {"main": {**options, "run": run, "inputs": inputs}}})
+        return self.submit_job(_job_of_one_step(run, inputs, options))
 
     @overload
     def map(
@@ -95,18 +90,10 @@ class Client:
         The iterator raises TaskError at a failed task. If it ends early, for that or any other reason, it cancels the
         job.
         """
-        return _outputs_or_cancel(self.submit(run, inputs, **options), ordered)
+        return self.submit(run, inputs, **options)._outputs_or_cancel(ordered)
 
     def run(self, run: Callable[..., Any] | Sequence[str], input: Any, **options: Any) -> Any:
-        """Runs one task, and returns its output."""
-        outputs = list(self.map(run, [input], **options))
-        return outputs[0]
+        """Runs one task, and returns its output. If that is interrupted, it cancels the job."""
+        from . import _submit
 
-
-def _outputs_or_cancel(job: Job, ordered: bool) -> Generator[Any, None, None]:
-    try:
-        yield from job.outputs(ordered)
-    except BaseException:
-        with contextlib.suppress(Error):
-            job._cancel_briefly()
-        raise
+        return _submit.run(self._api, _job_of_one_step(run, [input], options))

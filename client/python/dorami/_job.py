@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import io
 import json
 import math
@@ -11,12 +12,13 @@ from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from ._errors import JobError, TaskError
+from ._errors import Error, JobError, TaskError
 
 if TYPE_CHECKING:
     from ._api import Api
 
-_PARTING_SECONDS = 3
+# How long a program that is on its way out is held up, if the coordinator is away.
+PARTING_SECONDS = 3
 
 
 def _text_or_bytes(data: bytes) -> str | bytes:
@@ -164,8 +166,15 @@ class Job:
         self._api.call("POST", f"{self._route}/cancel")
 
     def _cancel_briefly(self) -> None:
-        """Does not hold up a program that is on its way out, if the coordinator is away."""
-        self._api.call("POST", f"{self._route}/cancel", deadline=time.monotonic() + _PARTING_SECONDS)
+        with contextlib.suppress(Error):
+            self._api.call("POST", f"{self._route}/cancel", deadline=time.monotonic() + PARTING_SECONDS)
+
+    def _outputs_or_cancel(self, ordered: bool) -> Generator[Any, None, None]:
+        try:
+            yield from self.outputs(ordered)
+        except BaseException:
+            self._cancel_briefly()
+            raise
 
     def pause(self) -> None:
         self._api.call("POST", f"{self._route}/pause")

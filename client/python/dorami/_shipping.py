@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import hashlib
 import inspect
 import os
@@ -11,7 +12,7 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._errors import ShippingError
 from ._handler import Handler
@@ -21,6 +22,7 @@ SDK_FOLDER = Path(__file__).resolve().parent
 _MOST_FILES = 20_000
 _LONGEST_PATH = 512
 _BLOCK = 1 << 18
+_SOURCES_REMEMBERED = 1024
 
 
 class Bundle:
@@ -28,6 +30,7 @@ class Bundle:
 
     def __init__(self) -> None:
         self._sources: dict[str, Path] = {}
+        self._has_sdk = False
         self.listing: list[dict[str, Any]] = []
 
     def __bool__(self) -> bool:
@@ -54,26 +57,37 @@ class Bundle:
         elif place.parts:
             self._insert(source, f"{place}/")
 
+    def add_sdk(self) -> None:
+        self._has_sdk = True
+        for place, source in _sdk()[0]._sources.items():
+            self._insert(source, place)
+
     def _insert(self, source: Path, place: str) -> None:
         known = self._sources.setdefault(place, source)
-        if not known.samefile(source):
+        if known is not source and not known.samefile(source):
             raise ShippingError(f"can't ship {source}: {known} also goes to '{place}'")
         if len(self._sources) > _MOST_FILES:
             raise ShippingError(f"can't ship {source}: a job ships at most {_MOST_FILES} files")
 
     def read(self) -> Iterator[bytes]:
         """The files' bytes end to end. It fills `listing` from those same bytes, so a file may change meanwhile."""
-        for place, source in sorted(self._sources.items()):
+        sdk, content = _sdk() if self._has_sdk else (Bundle(), b"")
+        self.listing += sdk.listing
+        yield content
+        for place in sorted(self._sources.keys() - sdk._sources.keys()):
+            source = self._sources[place]
             if place.endswith("/"):
                 self.listing.append({"path": place})
                 continue
             digest = hashlib.sha256()
-            with source.open("rb") as file:
-                while block := file.read(_BLOCK):
-                    digest.update(block)
-                    yield block
-                size = file.tell()
-            executable = bool(source.stat().st_mode & 0o100)
+            try:
+                with open(source, "rb", buffering=0) as file:
+                    while block := file.read(_BLOCK):
+                        digest.update(block)
+                        yield block
+                    size, executable = file.tell(), bool(os.fstat(file.fileno()).st_mode & 0o100)
+            except OSError as error:
+                raise ShippingError(f"can't ship {source}: {error.strerror}") from None
             self.listing.append({"path": place, "size": size, "sha256": digest.hexdigest(), "executable": executable})
 
 
@@ -85,20 +99,40 @@ def _is_source(entry: Path) -> bool:
     return _is_kept(entry) and (entry.suffix == ".py" or entry.is_dir())
 
 
-def _parse(file: Path) -> ast.Module:
+@functools.cache
+def _sdk() -> tuple[Bundle, bytes]:
+    """The SDK's files and their bytes. They are read once, as they are imported once."""
+    bundle = Bundle()
+    bundle.add_tree(SDK_FOLDER, Path("dorami"), _is_source)
+    return bundle, b"".join(bundle.read())
+
+
+class _Outline(NamedTuple):
+    # From the source and not from sys.modules, which lacks what a function imports when it runs.
+    imports: tuple[str, ...]
+    # The lines under each `if __name__ == "__main__":`.
+    guarded: tuple[range, ...]
+
+
+@functools.lru_cache(_SOURCES_REMEMBERED)
+def _outline(source: bytes) -> _Outline:
+    """Parsing takes longer than a small job does. It is remembered by content, so no edit can be missed."""
     try:
-        return ast.parse(file.read_bytes())
+        module = ast.parse(source)
     except (SyntaxError, ValueError):  # Nothing can import it, so it needs nothing.
-        return ast.Module([], [])
-
-
-def _imported_names(file: Path) -> Iterator[str]:
-    """From the source and not from sys.modules, which lacks what a function imports when it runs."""
-    for node in ast.walk(_parse(file)):
+        return _Outline((), ())
+    imports: list[str] = []
+    for node in ast.walk(module):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            imports += (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
-            yield node.module.partition(".")[0]
+            imports.append(node.module)
+    guarded = tuple(
+        range(node.lineno + 1, (node.body[-1].end_lineno or 0) + 1)
+        for node in module.body
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    )
+    return _Outline(tuple(name.partition(".")[0] for name in imports), guarded)
 
 
 def _add_modules(bundle: Bundle, root: Path, names: list[str], follow: bool) -> None:
@@ -117,7 +151,7 @@ def _add_modules(bundle: Bundle, root: Path, names: list[str], follow: bool) -> 
         elif sources := list(folder.rglob("*.py")):
             bundle.add_tree(folder, Path(name), _is_kept if is_package else _is_source)
         if follow:
-            names += [imported for source in sources for imported in _imported_names(source)]
+            names += [imported for source in sources for imported in _outline(source.read_bytes()).imports]
 
 
 def _name_in(module: ModuleType, function: Callable[..., Any]) -> str | None:
@@ -132,12 +166,7 @@ def _name_in(module: ModuleType, function: Callable[..., Any]) -> str | None:
 
 def _is_under_main_guard(file: Path, function: Callable[..., Any]) -> bool:
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return code is not None and any(
-        isinstance(node, ast.If)
-        and ast.unparse(node.test) == "__name__ == '__main__'"
-        and node.lineno < code.co_firstlineno <= (node.body[-1].end_lineno or 0)
-        for node in _parse(file).body
-    )
+    return code is not None and any(code.co_firstlineno in lines for lines in _outline(file.read_bytes()).guarded)
 
 
 def ship(function: Callable[..., Any], bundle: Bundle) -> list[str]:
@@ -161,10 +190,10 @@ def ship(function: Callable[..., Any], bundle: Bundle) -> list[str]:
     if module.__name__ == "__main__" and _is_under_main_guard(file, function):
         raise refuse('a worker does not run what is under `if __name__ == "__main__":`; define it above that')
 
-    bundle.add_tree(SDK_FOLDER, Path("dorami"), _is_source)
+    bundle.add_sdk()
     if spec is None or spec.name == "__main__":
         bundle.add_tree(file, Path(file.name))
-        _add_modules(bundle, file.resolve().parent, list(_imported_names(file)), follow=True)
+        _add_modules(bundle, file.resolve().parent, list(_outline(file.read_bytes()).imports), follow=True)
         return ["python3", "-m", "dorami", "serve", f"./{file.name}:{name}"]
     if file.is_file():
         root = file.absolute().parents[spec.name.count(".") + (file.stem == "__init__")]

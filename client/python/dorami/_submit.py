@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from . import _loading
 from ._api import Api, Request
 from ._channel import to_json
-from ._errors import ShippingError
+from ._errors import Error, ShippingError
+from ._job import PARTING_SECONDS, Job, Result
 from ._shipping import Bundle, ship
 
 _PART = 2 << 20
 _LONGEST_INPUT = 1 << 20
-# A list this short, of text this short, stays in the job, so that one request submits it.
+# A list this short, of values this small, stays in the job, which saves an upload.
 _LISTED_INPUTS = 256
 _LISTED_LENGTH = 1024
+_LISTED_BRACKETS = 16
 _JSON_TAG = "\x1e"
 
 
@@ -32,11 +38,33 @@ def _stored_form(value: Any, is_tagged: bool) -> bytes:
     return data
 
 
-def _is_short_list(inputs: object) -> bool:
+def _is_tagged(step: Mapping[str, Any]) -> bool:
+    return bool(step.get("handler") or step.get("records"))
+
+
+def _can_be_listed(value: Any, is_tagged: bool) -> bool:
+    """The coordinator reads a listed value as part of the job, so it must be shallow and be written back the same."""
+    if isinstance(value, str):
+        return len(value) <= _LISTED_LENGTH and value.isprintable()
+    try:
+        text = to_json(value)
+    except (TypeError, ValueError):
+        return False
+    return (
+        is_tagged
+        and _can_be_listed(text, is_tagged)
+        and "\\" not in text
+        and text.count("[") + text.count("{") <= _LISTED_BRACKETS
+        and to_json(json.loads(text)) == text  # The keys 1 and "1" would be one key twice.
+    )
+
+
+def _has_short_list(step: Mapping[str, Any]) -> bool:
+    inputs = step["inputs"]
     return (
         isinstance(inputs, (list, tuple))
         and len(inputs) <= _LISTED_INPUTS
-        and all(isinstance(text, str) and len(text) <= _LISTED_LENGTH and text.isprintable() for text in inputs)
+        and all(_can_be_listed(value, _is_tagged(step)) for value in inputs)
     )
 
 
@@ -95,8 +123,11 @@ def _prepare_step(name: str, given: Mapping[str, Any], bundle: Bundle) -> dict[s
     return step
 
 
-def submit(api: Api, given: Mapping[str, Any]) -> Any:
-    """Returns the coordinator's answer. However often the request is tried, it makes one job."""
+def _stage(api: Api, given: Mapping[str, Any]) -> Request:
+    """Does the uploads, and returns the submit. However often that is sent, it makes one job."""
+    _loading.stop_if_loading()
+    if given.get("schedule"):
+        raise Error("a schedule makes no job now: submit its file with `dorami submit`")
     job = {key: value for key, value in given.items() if value is not None}
     bundle, upload = Bundle(), _Upload(api)
     files = job.pop("files", ())
@@ -105,10 +136,9 @@ def submit(api: Api, given: Mapping[str, Any]) -> Any:
     job["steps"] = {name: _prepare_step(name, step, bundle) for name, step in job.get("steps", {}).items()}
 
     with_inputs = [step for step in job["steps"].values() if "inputs" in step]
-    if not all(_is_short_list(step["inputs"]) for step in with_inputs):
+    if not all(map(_has_short_list, with_inputs)):
         for step in with_inputs:
-            count = upload.add_inputs(step["inputs"], bool(step.get("handler") or step.get("records")))
-            step["inputs"] = {"uploaded": count}
+            step["inputs"] = {"uploaded": upload.add_inputs(step["inputs"], _is_tagged(step))}
     if bundle:
         upload.add_files(bundle)
         job["files"] = bundle.listing
@@ -118,4 +148,26 @@ def submit(api: Api, given: Mapping[str, Any]) -> Any:
     for name in ("traceparent", "tracestate"):
         if (value := os.environ.get(name.upper(), "")) and value.isascii() and value.isprintable():
             headers[name] = value
-    return json.loads(api.send(Request("POST", "/v1/jobs", json.dumps(job, default=os.fspath).encode(), headers)))
+    return Request("POST", "/v1/jobs", json.dumps(job, default=os.fspath).encode(), headers)
+
+
+def submit(api: Api, given: Mapping[str, Any]) -> Job:
+    return Job(api, json.loads(api.send(_stage(api, given)))["id"])
+
+
+def run(api: Api, given: Mapping[str, Any]) -> Any:
+    """Returns the job's first output."""
+    request = _stage(api, given)
+    try:
+        answer = json.loads(api.send_and_linger(request))
+    except Error:
+        raise
+    except BaseException:  # Such as Ctrl-C. Only the same submit again tells which job to cancel.
+        with contextlib.suppress(Error):
+            answer = json.loads(api.send(replace(request, deadline=time.monotonic() + PARTING_SECONDS)))
+            Job(api, answer["id"])._cancel_briefly()
+        raise
+    job = Job(api, answer["id"])
+    if answer.get("state") == "succeeded":
+        return Result(job, answer["results"][0]).output
+    return list(job._outputs_or_cancel(ordered=True))[0]
