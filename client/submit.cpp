@@ -6,12 +6,19 @@
 
 #include "client/document_file.hpp"
 #include "client/input_file.hpp"
+#include "common/inputs.hpp"
 #include "common/text.hpp"
 
 namespace dorami::client {
 namespace {
 
 constexpr std::size_t inline_inputs = 256 * KiB;
+
+/// A listed value adds its levels to those of the job around it, and a job may have far fewer than an input.
+bool may_be_too_deep(std::string_view input) {
+  constexpr std::ptrdiff_t most_brackets = limits::json_depth / 2;
+  return input.starts_with(json_tag) && std::ranges::count(input, '[') + std::ranges::count(input, '{') > most_brackets;
+}
 
 void upload_part(Api& api, Submission& submission, std::string_view kind, std::uint64_t position, std::string& part) {
   if (!submission.upload) submission.upload = from_json<Created>(api.call("POST", "/v1/uploads")).id;
@@ -62,17 +69,19 @@ void attach_inputs(Api& api, LocalJob& job, const std::function<void(const TakeI
   std::string part;
   std::uint64_t uploaded = 0;
   std::uint64_t count = 0;
+  bool is_deep = false;
   feed([&](StepIndex step, std::string_view input) {
     if (part.size() + input.size() >= limits::upload_part) {
       upload_part(api, submission, "inputs", std::exchange(uploaded, count), part);
     }
     part.append(input).push_back('\0');
+    is_deep = is_deep || may_be_too_deep(input);
     ++counts.at(step);
     ++count;
   });
   // In the body, a record would be read as part of it: written anew, and refused if it is deep or repeats a key.
   const bool has_records = count > 0 && std::ranges::any_of(steps, &StepSpec::records);
-  if (uploaded > 0 || part.size() > inline_inputs || has_records || !is_utf8(part)) {
+  if (uploaded > 0 || part.size() > inline_inputs || has_records || is_deep || !is_utf8(part)) {
     upload_part(api, submission, "inputs", uploaded, part);
   }
   submission.inputs = std::move(part);

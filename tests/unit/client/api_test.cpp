@@ -248,6 +248,18 @@ TEST_CASE("a short list takes one request, and any other is uploaded in parts") 
   CHECK(job.spec.input_count() == static_cast<std::uint64_t>(std::ranges::count(list, '\0')));
 }
 
+TEST_CASE("a handler's input may be deeper than a job") {
+  const Cluster cluster;
+  Server server(cluster, created);
+  Api api = api_for(cluster, server.url());
+  LocalJob job = echo_job();
+  job.submission.spec.steps[0].handler = true;
+  const std::string deep = '\x1e' + std::string(limits::json_depth, '[') + std::string(limits::json_depth, ']');
+  attach_inputs(api, job, [&](const TakeInput& take) { take(0, deep); });
+  CHECK(parse_submission(stage(api, job)).spec.input_count() == 1);
+  CHECK(server.requests().at(1).body == deep + '\0');
+}
+
 TEST_CASE("files are uploaded end to end") {
   const Scratch scratch;
   const Cluster cluster;
