@@ -23,9 +23,10 @@ TaskName parse_task(const std::string& word, const JobStatus& job) {
   const std::size_t slash = word.find('/');
   const auto index = parse_integer<TaskIndex>(std::string_view(word).substr(slash + 1));
   if (!index) throw Error(Fault::bad_input, fmt::format("'{}' is not a task; write it like main/3, or 3", word));
-  if (*index >= job.tasks.total) {
-    throw Error(Fault::not_found, fmt::format("job {} has no task {}: it has {}, counted from 0", to_string(job.id),
-                                              word, job.tasks.total));
+  // An input that `dedup` drops may keep its index.
+  if (*index >= job.tasks.total + job.tasks.duplicates) {
+    throw Error(Fault::not_found,
+                fmt::format("job {} has no task {}; tasks are counted from 0", to_string(job.id), word));
   }
   return {slash == std::string::npos ? "" : word.substr(0, slash), *index};
 }

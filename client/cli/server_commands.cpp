@@ -8,6 +8,7 @@
 #include "common/log.hpp"
 #include "coordinator/server/coordinator.hpp"
 #include "worker/link/worker.hpp"
+#include "worker/tasks/user.hpp"
 
 namespace dorami::cli {
 namespace {
@@ -211,7 +212,7 @@ In another terminal, try:
 int up(const Arguments& arguments, Console& console) {
   const CoordinatorOptions options = read_coordinator_options(arguments);
   // Refuses a bad setting before anything has started.
-  read_worker_options(arguments);
+  tasks::find_task_user(read_worker_options(arguments).run_as);
   net::Loop loop;
   std::optional<LocalWorker> worker;
   bool stopping = false;

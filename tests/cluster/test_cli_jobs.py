@@ -93,6 +93,19 @@ def test_duplicates_are_counted_and_key_limits_change_while_a_job_runs(cluster):
     assert "must be a rate" in cluster.cli("set", job, "--key-rate", "fast", code=2).err
 
 
+def test_logs_finds_a_task_whose_index_follows_duplicates(cluster):
+    cluster.cli("map", "--dedup", "{}", "--shell", "--", "echo {} >&2", stdin=b"a\na\na\nb\n")
+    assert [cluster.cli("logs", "last", task).out for task in ("3", "main/3")] == ["b\n", "b\n"]
+    assert "no task 4" in cluster.cli("logs", "last", "4", code=2).err
+
+
+def test_up_refuses_a_user_that_tasks_cannot_have_before_it_starts(bare):
+    bare.url = "https://127.0.0.1:1"
+    done = bare.cli("up", "--data", bare.data, "--listen", "127.0.0.1:0", "--run-as", "no-such-user", code=2)
+    assert (done.out, done.err) == ("", "dorami: --run-as: there is no user no-such-user\n")
+    assert not bare.data.exists()
+
+
 def test_schedules_are_made_steered_and_removed(cluster):
     job = 'schedule: {cron: "30 2 29 2 *", tz: Europe/Berlin}\nsteps: {a: {run: [echo, "{n}"], csv: rows.csv}}'
     write(cluster, "night ly.yaml", job)
