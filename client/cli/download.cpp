@@ -6,7 +6,7 @@
 #include <future>
 
 #include "client/cli/connection.hpp"
-#include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 #include "client/collected_files.hpp"
 
 namespace dorami::cli {

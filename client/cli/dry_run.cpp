@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 #include "common/command_line.hpp"
 #include "common/cron.hpp"
 #include "common/inputs.hpp"

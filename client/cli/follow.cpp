@@ -6,6 +6,7 @@
 
 #include "client/cli/connection.hpp"
 #include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 #include "client/live_streams.hpp"
 #include "common/net/loop.hpp"
 

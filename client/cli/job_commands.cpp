@@ -9,8 +9,8 @@
 #include "client/cli/follow.hpp"
 #include "client/cli/interrupt.hpp"
 #include "client/cli/logs.hpp"
-#include "client/cli/progress.hpp"
 #include "client/cli/replay.hpp"
+#include "client/cli/wording.hpp"
 #include "common/net/loop.hpp"
 #include "serialization/job_json.hpp"
 

@@ -7,7 +7,7 @@
 #include "client/cli/connection.hpp"
 #include "client/cli/dry_run.hpp"
 #include "client/cli/interrupt.hpp"
-#include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 #include "common/command_line.hpp"
 #include "common/cron.hpp"
 

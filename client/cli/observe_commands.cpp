@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "client/cli/interrupt.hpp"
-#include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 #include "common/insights.hpp"
 #include "common/text.hpp"
 

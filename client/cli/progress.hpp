@@ -36,15 +36,4 @@ class Progress {
   TimePoint held_since_ = never;
 };
 
-/// "7 succeeded, 1 failed": the counts that are not 0.
-std::string describe(const TaskCounts& tasks);
-/// "schedule nightly runs next at …".
-std::string describe(const ScheduleStatus& schedule);
-/// "1 file", "2 files".
-std::string counted(std::uint64_t count, std::string_view noun);
-/// In this machine's zone.
-std::string local_time(WallTime time);
-/// Rounded for people: "350ms", "12s", "1h5m".
-std::string rounded(Duration span);
-
 }  // namespace dorami::cli

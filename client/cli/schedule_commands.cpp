@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "client/cli/connection.hpp"
-#include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 
 namespace dorami::cli {
 namespace {

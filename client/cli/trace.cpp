@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "client/cli/observe_commands.hpp"
-#include "client/cli/progress.hpp"
+#include "client/cli/wording.hpp"
 #include "client/trace_writer.hpp"
 
 namespace dorami::cli {
