@@ -161,6 +161,11 @@ def test_a_handler_that_cannot_start_is_not_started_for_each_task(cluster, scrip
     assert len(starts(cluster)) <= 4 * (1 + time.monotonic() - began)
 
 
+def test_a_handler_that_cannot_start_leaves_its_key_open(single):
+    results = run(single, ["a", "b"], run=["false"], key_rate="20/s", collect=["*.txt"])
+    assert failures(results).keys() == {"a", "b"}
+
+
 def test_a_handler_that_dies_on_every_task_is_started_ever_more_slowly(single):
     script = """date +%s%N >> "$SCRATCH/starts"; echo '{"ready": 1}'; read -r task; exit 1"""
     assert len(failures(run(single, list("abcdefg"), run=["sh", "-c", script]))) == 7

@@ -55,9 +55,11 @@ void Executor::enter(const Entered& entered, TimePoint now) {
   Attempt* attempt = attempts_.find(entered.fence);
   Slot* slot = slot_of(attempt);
   if (slot == nullptr || attempt->is_waiting()) return;
+  const bool was_preparing = attempt->phase == Phase::preparing;
   attempts_.enter(*attempt, entered.phase, now);
-  if (entered.phase == Phase::wrapping_up) return;
+  if (entered.phase == Phase::wrapping_up && !was_preparing) return;
   slot->last_start = now;
+  // Its key's interval counts from the end of its preparation, however that ends.
   queue_.close_key(*attempt->run, entered.phase == Phase::preparing ? never : now);
 }
 

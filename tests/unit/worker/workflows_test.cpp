@@ -34,6 +34,15 @@ TEST_CASE("a key's interval counts from when its task really begins") {
   CHECK(worker.wait(1ms).started() == Fences{2});
 }
 
+TEST_CASE("a key opens again after a task that never got past preparing") {
+  Story worker(4);
+  worker.job(1).hear(keyed(1, "a")).tell(Entered{Fence{1}, Phase::preparing}).hear(keyed(2, "a"));
+  const bool collects = GENERATE(false, true);
+  if (collects) worker.tell(Entered{Fence{1}, Phase::wrapping_up});
+  CHECK(worker.exit(1, 1).wait(999ms).started().empty());
+  CHECK(worker.wait(1ms).started() == Fences{2});
+}
+
 TEST_CASE("a key's rate that is raised or lifted holds at once") {
   Story worker(4);
   worker.job(1).hear(keyed(1, "a"));
