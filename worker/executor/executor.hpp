@@ -114,6 +114,7 @@ class Executor {
     std::shared_ptr<Step> step;
   };
   struct Drain {
+    /// `never` once it has passed.
     TimePoint interrupt_at = never;
     /// When the last task had ended.
     TimePoint idle_since = never;

@@ -103,6 +103,8 @@ void Executor::restart(Restart&& order, TimePoint now) {
   if (runs_again) {
     ++folders_.at(slot->folder).users;
     again_.push_front({std::move(order.start), slot->step});
+    // A drain whose grace is over has passed it by, if it was already being stopped for its timeout.
+    if (drain_ && drain_->interrupt_at == never) drain_->interrupt_at = now;
   }
   vacate(*slot, *attempt, now);
   if (runs_again) return attempts_.rewind(*attempt, order.exit, now);

@@ -126,6 +126,19 @@ TEST_CASE("a task that waits to run again can be dropped") {
   CHECK(worker.hear(wire::Forget{JobId{1}}).did<RemoveFolder>().size() == 1);
 }
 
+TEST_CASE("a task that timed out beside another does not run again once a drain's grace is over") {
+  Story worker(1);
+  const Start first = worker.job(1, {.timeout = 10s}).assign(1, 1, 2).did<Start>().at(0);
+  const Start second = worker.tell(Room{first_slot, 2}).did<Start>().at(0);
+  worker.hear(wire::Drain{12s}).wait(10s + limits::kill_grace);
+  REQUIRE(worker.did<Kill>().size() == 2);
+  for (const Start& start : {second, first}) worker.executor.handle(Restart{start}, worker.now);
+  CHECK(worker.step().started().empty());
+  REQUIRE(worker.sent<wire::Finished>().size() == 2);
+  CHECK(worker.finished().ending == Ending::interrupted);
+  CHECK(worker.ack().sent<wire::Goodbye>().size() == 1);
+}
+
 TEST_CASE("the time to prepare counts against neither a timeout nor a duration") {
   Story worker(1);
   worker.job(1, {.timeout = 1s}).assign(1, 1).tell(Entered{Fence{1}, Phase::preparing});
