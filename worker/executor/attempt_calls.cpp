@@ -7,9 +7,11 @@
 namespace dorami::exec {
 namespace {
 
+std::string step_name_too_long() { return fmt::format("no step has a name of over {} bytes", limits::name); }
+
 /// Empty if they may join the brood.
 std::string why_refused(const Spawned& spawned, const Attempts::Brood& brood) {
-  if (spawned.step.size() > limits::name) return fmt::format("no step has a name of over {} bytes", limits::name);
+  if (spawned.step.size() > limits::name) return step_name_too_long();
   std::uint64_t bytes = brood.bytes;
   for (const std::string& input : spawned.inputs) {
     if (input.size() > limits::input) return "an input may hold at most " + format_size(limits::input);
@@ -95,10 +97,7 @@ void Attempts::on(const RetryAfter& request, TimePoint /*now*/) {
 void Attempts::on(ReadOutputs read, TimePoint /*now*/) {
   Attempt* attempt = caller(read.call, read.fence);
   if (attempt == nullptr) return;
-  if (read.step.size() > limits::name) {
-    return answer(
-        {read.call, Error(Fault::bad_input, fmt::format("no step has a name of over {} bytes", limits::name))});
-  }
+  if (read.step.size() > limits::name) return answer({read.call, Error(Fault::bad_input, step_name_too_long())});
   ++attempt->reads;
   ++reads_made_;
   reads_.emplace(reads_made_, Read{read.call, {reads_made_, read.fence, std::move(read.step), read.from}});

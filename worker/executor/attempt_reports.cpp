@@ -89,7 +89,7 @@ void Attempts::spill() {
 void Attempts::try_finish(Attempt& attempt) {
   if (!attempt.exit || attempt.finished || attempt.saves_reported < attempt.saves.size()) return;
   if (!attempt.output.fits_inline() || !attempt.log.fits_inline() || !attempt.files.fits_inline()) return;
-  const Exit& outcome = attempt.verdict ? *attempt.verdict : *attempt.exit;
+  const Exit& outcome = attempt.outcome();
   wire::Finished report{attempt.fence, outcome.ending, attempt.exit->code, outcome.error, attempt.took};
   if (!attempt.dropped) {
     report.output = attempt.output.take_tail();

@@ -13,6 +13,12 @@ Exit too_much_output(const StepSpec& step) {
                       format_size(step.max_output))};
 }
 
+Stage last_stage(const Attempts::Attempt& attempt) {
+  if (attempt.is_waiting()) return Stage::returned;
+  if (attempt.outcome().succeeded()) return Stage::succeeded;
+  return attempt.outcome().ending == Ending::interrupted ? Stage::interrupted : Stage::failed;
+}
+
 void describe_end(Change& change, const Exit& outcome, std::int32_t code, Duration took) {
   change.took = took;
   change.ending = outcome.ending;
@@ -71,7 +77,7 @@ void Attempts::enter(Attempt& attempt, Phase phase, TimePoint now) {
 }
 
 void Attempts::rewind(Attempt& attempt, const Exit& why, TimePoint now) {
-  if (attempt.phase) {
+  if (!attempt.is_waiting()) {
     describe_end(announce(attempt, Stage::interrupted, now), why, why.code, now - attempt.started);
     announce(attempt, Stage::waiting, now);
   }
@@ -93,20 +99,12 @@ void Attempts::add_last_output(Attempt& attempt, std::string&& output) {
 }
 
 bool Attempts::end(Attempt& attempt, Exit exit, TimePoint now) {
-  const bool success = !attempt.verdict && exit.ending == Ending::exited && exit.code == 0;
   if (attempt.verdict && attempt.verdict->ending == Ending::timed_out && exit.ending == Ending::error) {
     attempt.verdict->error += ", and " + exit.error;
   }
   attempt.exit = std::move(exit);
   attempt.took = now - attempt.started;
-  const Exit& outcome = attempt.verdict ? *attempt.verdict : *attempt.exit;
-  const Stage failure = outcome.ending == Ending::interrupted ? Stage::interrupted : Stage::failed;
-  Change& change = announce(attempt,
-                            attempt.is_waiting() ? Stage::returned
-                            : success            ? Stage::succeeded
-                                                 : failure,
-                            now);
-  describe_end(change, outcome, attempt.exit->code, attempt.took);
+  describe_end(announce(attempt, last_stage(attempt), now), attempt.outcome(), attempt.exit->code, attempt.took);
   clear_timer(attempt);
   if (attempt.reads > 0) fail_reads(attempt, superseded());
   if (!attempt.dropped && attempt.clip.has_tail()) attempt.log.append(attempt.clip.finish());
@@ -115,14 +113,15 @@ bool Attempts::end(Attempt& attempt, Exit exit, TimePoint now) {
     give_turn(attempt);
     overflowing_.push_back(attempt.fence);
   }
-  return success;
+  return attempt.outcome().succeeded();
 }
 
 void Attempts::forget(Attempt& attempt, TimePoint now) {
-  if (attempt.phase)
-    announce(attempt, Stage::interrupted, now).ending = Ending::interrupted;
-  else
+  if (attempt.is_waiting()) {
     announce(attempt, Stage::returned, now);
+  } else {
+    announce(attempt, Stage::interrupted, now).ending = Ending::interrupted;
+  }
   clear_timer(attempt);
   attempts_.erase(Fence{attempt.fence});
 }

@@ -84,6 +84,8 @@ class Attempts {
     bool finished = false;
 
     [[nodiscard]] bool is_waiting() const { return !phase; }
+    /// Once it has an `exit`.
+    [[nodiscard]] const Exit& outcome() const { return verdict ? *verdict : *exit; }
     [[nodiscard]] std::string last_checkpoint() const {
       return checkpoint ? *checkpoint : run->checkpoint.value_or("");
     }

@@ -29,6 +29,8 @@ struct Exit {
   std::int32_t code = 0;
   /// May be empty when the code says it all.
   std::string error;
+
+  [[nodiscard]] bool succeeded() const { return ending == Ending::exited && code == 0; }
 };
 
 /// Nothing of the attempt runs any more, and all that it wrote has been told.

@@ -185,6 +185,8 @@ class Executor {
   void conclude(Attempts::Attempt& attempt, Exit exit, TimePoint now);
   /// For one that has left its slot with no outcome of its own.
   void conclude_or_return(Attempts::Attempt& attempt, Exit exit, TimePoint now);
+  /// One that may never have started goes back with the queue, when the link ends or a drain begins.
+  [[nodiscard]] bool stays_here(const Attempts::Attempt& attempt) const;
   /// Lets go of those that may no longer run again.
   void prune_again(TimePoint now);
 

@@ -98,8 +98,7 @@ void Executor::restart(Restart&& order, TimePoint now) {
   Slot* slot = slot_of(attempt);
   if (slot == nullptr) return;
   const bool stopped_for_good = attempt->verdict && attempt->verdict->ending != Ending::timed_out;
-  const bool runs_again =
-      attempt->order->spec.on_lost == OnLost::resume && !stopped_for_good && (attempt->known || (joined() && !drain_));
+  const bool runs_again = attempt->order->spec.on_lost == OnLost::resume && !stopped_for_good && stays_here(*attempt);
   if (runs_again) {
     ++folders_.at(slot->folder).users;
     again_.push_front({std::move(order.start), slot->step});
@@ -148,10 +147,12 @@ void Executor::conclude_or_return(Attempt& attempt, Exit exit, TimePoint now) {
   attempts_.forget(attempt, now);
 }
 
+bool Executor::stays_here(const Attempt& attempt) const { return attempt.known || (joined() && !drain_); }
+
 void Executor::prune_again(TimePoint now) {
   std::erase_if(again_, [&](const Again& again) {
     Attempt& attempt = *attempts_.find(again.start.fence);
-    if (!attempt.verdict && (attempt.known || (joined() && !drain_))) return false;
+    if (!attempt.verdict && stays_here(attempt)) return false;
     conclude_or_return(attempt, {Ending::interrupted}, now);
     release(again.start.folder);
     return true;

@@ -64,8 +64,9 @@ void Collector::gather(Gather order, exec::Ended ended) {
       {.output = [this, fence](Output output) { emit_(exec::Wrote{fence, Stream::files, std::move(output.bytes)}); },
        .done =
            [this, ended = std::move(ended)](Done done) mutable {
-             const bool was_success = ended.exit.ending == Ending::exited && ended.exit.code == 0;
-             if (was_success && !done.error.empty()) ended.exit = {done.ending, done.code, std::move(done.error)};
+             if (ended.exit.succeeded() && !done.error.empty()) {
+               ended.exit = {done.ending, done.code, std::move(done.error)};
+             }
              emit_(std::move(ended));
            }});
 }
