@@ -3,7 +3,7 @@
 
 #include "common/json_text.hpp"
 #include "common/log.hpp"
-#include "common/text.hpp"
+#include "serialization/json_writer.hpp"
 #include "worker/link/watchers.hpp"
 
 namespace dorami {
@@ -15,15 +15,8 @@ class TaskTrace : public WorkerMiddleware {
       : path_(std::move(path)), file_(open_file(path_, O_WRONLY | O_CREAT | O_APPEND)), worker_(std::move(worker)) {}
 
   void before(const exec::Change& change) override { add(change, 0, {}); }
-  void after(const exec::Change& change) override { on_error(change); }
-  void on_error(const exec::Change& change) override {
-    std::string outcome = fmt::format(R"(,"took_ms":{:.3f},"ending":"{}","exit_code":{})", 1000 * seconds(change.took),
-                                      name_of(change.ending), change.code);
-    if (!change.error.empty()) {
-      json::append_quoted(outcome += R"(,"error":)", is_utf8(change.error) ? change.error : printable(change.error));
-    }
-    add(change, 0, outcome);
-  }
+  void after(const exec::Change& change) override { add_end(change); }
+  void on_error(const exec::Change& change) override { add_end(change); }
   void on_queue(const exec::Change& change) override {
     for (std::uint32_t place = 0; place < change.count; ++place) add(change, place, {});
   }
@@ -40,6 +33,13 @@ class TaskTrace : public WorkerMiddleware {
   }
 
  private:
+  void add_end(const exec::Change& change) {
+    std::string outcome = fmt::format(R"(,"took_ms":{:.3f},"ending":"{}","exit_code":{})", 1000 * seconds(change.took),
+                                      name_of(change.ending), change.code);
+    if (!change.error.empty()) json::write_entry(outcome, "error", change.error);
+    add(change, 0, outcome);
+  }
+
   void add(const exec::Change& change, std::uint32_t place, std::string_view outcome) {
     if (!calendar_) calendar_ = net::wall_now().time_since_epoch() - net::now().time_since_epoch();
     const std::int64_t micros = (change.at.time_since_epoch() + *calendar_).count();

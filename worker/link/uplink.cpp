@@ -24,12 +24,7 @@ constexpr std::size_t largest_backlog = 256 * MiB;
 
 Uplink::Uplink(net::Loop& loop, const std::vector<net::Url>& urls, std::function<net::Token()> token, tasks::Emit emit)
     : loop_(loop), read_token_(std::move(token)), token_(read_token_()), emit_(std::move(emit)), redial_(loop, [this] {
-        try {
-          token_ = read_token_();
-        } catch (const Error& error) {
-          log::debug("keeping the previous token: {}", error.what());
-        }
-        dial_next();
+        redial();
       }) {
   for (const net::Url& url : urls) coordinators_.push_back({url});
   dial_next();
@@ -70,6 +65,15 @@ void Uplink::give_up(Coordinator& coordinator, const std::string& reason) {
   const Duration backoff = std::min(longest_backoff, first_backoff * (Duration::rep{1} << doublings));
   const bool pauses = failures_++ % coordinators_.size() == 0;
   redial_.set(pauses ? now + scaled(backoff, std::uniform_real_distribution(0.5, 1.0)(random_)) : now);
+}
+
+void Uplink::redial() {
+  try {
+    token_ = read_token_();
+  } catch (const Error& error) {
+    log::debug("keeping the previous token: {}", error.what());
+  }
+  dial_next();
 }
 
 void Uplink::dial_next() {

@@ -32,6 +32,7 @@ class Uplink {
     std::string logged;
   };
 
+  void redial();
   void dial_next();
   void opened(Coordinator& coordinator);
   void receive(std::string_view frame);

@@ -55,8 +55,9 @@ void FileCache::copy_in(const FileSpec& file, const Path& source) {
   shrink_to(capacity_ - in_blocks(file.size));
   const Path kept = folder_ / file.sha256;
   std::error_code failure;
-  if (fs::copy_file(source, kept, fs::copy_options::overwrite_existing, failure))
+  if (fs::copy_file(source, kept, fs::copy_options::overwrite_existing, failure)) {
     return remember(file.sha256, file.size);
+  }
   log::warn("can't cache {} in {}: {}", file.path, folder_.string(), failure.message());
   unlink(kept.c_str());
 }

@@ -31,7 +31,7 @@ std::optional<std::string> literal_of(std::string_view part) {
   return name;
 }
 
-/// Finds paths, relative to `root`. No wildcard leads it through a link to a folder, so it can't go round in circles.
+/// Finds paths, relative to `root`. Its walks to any depth follow no link to a folder, so it can't go round in circles.
 struct Finder {
   void find(const Path& at, std::span<const std::string_view> parts) {
     if (parts.empty()) return add(at);

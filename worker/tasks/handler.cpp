@@ -42,8 +42,9 @@ void Handler::call_off(const exec::Exit& why) {
   std::exchange(events_.gone, {})({});
 }
 
-void Handler::retire_at(TimePoint when) {
-  if (when > net::now()) return timer_.set(when);
+void Handler::retire_at(TimePoint when) { timer_.set(when); }
+
+void Handler::retire() {
   close(Cause::not_needed, {});
   input_.reset();
   timer_.set(net::now() + limits::kill_grace);
@@ -57,7 +58,7 @@ void Handler::on_timer() {
       return kill(Cause::crash,
                   fmt::format(R"(did not write and flush {{"ready": N}} within {})", format_duration(time_to_start_)));
     case State::ready:
-      if (tasks_.empty()) retire_at({});
+      if (tasks_.empty()) retire();
       return;
     case State::closing:
       return kill(cause_);

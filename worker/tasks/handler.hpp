@@ -48,7 +48,9 @@ class Handler {
   [[nodiscard]] bool is_launched() const { return state_ != State::planned; }
   /// For one that is not launched: ends its tasks so, and is gone.
   void call_off(const exec::Exit& why);
-  /// For an idle one: closes its standard input at `when`, unless it has a task by then.
+  /// For an idle one: closes its standard input.
+  void retire();
+  /// The same at `when`, unless it has a task by then.
   void retire_at(TimePoint when);
 
   void give(exec::Start&& start);

@@ -56,9 +56,11 @@ void open_line(std::string& out, std::uint64_t id) {
 void append_input(std::string& out, const exec::Start& start) {
   const StepSpec& step = *start.step;
   const std::string_view input = start.input;
-  if (!step.inputs && start.task.index < step.task_count()) {
-    out += R"(,"input":)";
-    step.range ? json::append_quoted(out, input_of(*step.range, start.task.index)) : void(out += "null");
+  const bool is_stored = step.inputs || start.task.index >= step.task_count();
+  if (!is_stored && step.range) {
+    json::append_quoted(out += R"(,"input":)", input_of(*step.range, start.task.index));
+  } else if (!is_stored) {
+    out += R"(,"input":null)";
   } else if (input.starts_with(json_tag)) {
     out.append(R"(,"input":)").append(input.substr(1));
   } else if (is_utf8(input)) {
@@ -71,8 +73,9 @@ void append_input(std::string& out, const exec::Start& start) {
 }  // namespace
 
 HandlerLine::HandlerLine(std::string_view line) : text(line) {
-  if (json::Cursor(line).peek() != '{' || !json::is_json_line(line))
+  if (json::Cursor(line).peek() != '{' || !json::is_json_line(line)) {
     throw complaint("wrote a line that is no JSON object");
+  }
   std::optional<std::uint64_t> given_id;
   int kinds = 0;
   json::for_each_member(line, [&](std::string_view quoted, std::string_view member) {
@@ -90,8 +93,8 @@ HandlerLine::HandlerLine(std::string_view line) : text(line) {
       if (key == "details") details = member;
     }
   });
-  if (kinds != 1)
-    throw complaint(kinds == 0 ? "wrote a line with no key of the protocol" : "said two things in a line");
+  if (kinds == 0) throw complaint("wrote a line with no key of the protocol");
+  if (kinds > 1) throw complaint("said two things in a line");
   if (!given_id && kind != Kind::ready) throw complaint(R"(wrote a line with no whole number for "id")");
   id = given_id.value_or(0);
 }

@@ -96,8 +96,9 @@ void Handler::take_request(Tasks::iterator task, const HandlerLine& line) {
   }
   Request& request = requests.emplace_back(exec::CallId{++common_.last_call});
   callers_.emplace(request.call, task->first);
-  if (line.kind == Kind::checkpoint)
+  if (line.kind == Kind::checkpoint) {
     return common_.emit(exec::SaveCheckpoint{request.call, fence, std::string(line.value)});
+  }
   request.step = json::text_of(line.value);
   common_.emit(exec::ReadOutputs{request.call, fence, *request.step});
 }

@@ -16,8 +16,9 @@ constexpr Duration longest_pause_after_failed_start = 30s;
 }  // namespace
 
 void HandlerRunner::start(exec::Start&& start, const std::string& folder) {
-  if (const auto busy = busy_.find(start.slot); busy != busy_.end())
+  if (const auto busy = busy_.find(start.slot); busy != busy_.end()) {
     return busy->second->handler->give(std::move(start));
+  }
   Process* process = process_for(start, folder);
   if (process == nullptr) return;
   process->job = start.task.job;
@@ -37,7 +38,7 @@ HandlerRunner::Process* HandlerRunner::process_for(const exec::Start& start, con
       std::erase(idle_, warm);
       return warm;
     }
-    if (family->second.size >= slots_) warm->handler->retire_at({});
+    if (family->second.size >= slots_) warm->handler->retire();
   }
   Family& facts = family->second;
   if (facts.failure && facts.failed_job != start.task.job) {
@@ -91,7 +92,7 @@ void HandlerRunner::rest(Process& process) {
   process.family->second.failure.reset();
   idle_.push_back(&process);
   process.handler->retire_at(net::now() + longest_idle);
-  if (idle_.size() > most_idle(slots_)) idle_.front()->handler->retire_at({});
+  if (idle_.size() > most_idle(slots_)) idle_.front()->handler->retire();
 }
 
 void HandlerRunner::bury(Processes::iterator process, const Handler::Fate& fate) {
@@ -122,20 +123,26 @@ void HandlerRunner::bury(Processes::iterator process, const Handler::Fate& fate)
 }
 
 void HandlerRunner::stop(Fence fence, int signal) {
-  std::ignore = std::ranges::any_of(busy_, [&](const auto& busy) { return busy.second->handler->stop(fence, signal); });
+  for (const auto& [slot, process] : busy_) {
+    if (process->handler->stop(fence, signal)) return;
+  }
 }
 
 void HandlerRunner::recall(Fence fence) {
-  std::ignore = std::ranges::any_of(busy_, [&](const auto& busy) { return busy.second->handler->recall(fence); });
+  for (const auto& [slot, process] : busy_) {
+    if (process->handler->recall(fence)) return;
+  }
 }
 
 void HandlerRunner::answer(const exec::Answer& answer) {
-  std::ignore = std::ranges::any_of(processes_, [&](Process& process) { return process.handler->answer(answer); });
+  for (Process& process : processes_) {
+    if (process.handler->answer(answer)) return;
+  }
 }
 
 void HandlerRunner::leave_folder(exec::FolderId folder) {
   for (Process* process : std::vector(idle_)) {
-    if (std::get<exec::FolderId>(process->family->first) == folder) process->handler->retire_at({});
+    if (std::get<exec::FolderId>(process->family->first) == folder) process->handler->retire();
   }
 }
 
