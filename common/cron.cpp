@@ -192,8 +192,9 @@ Cron::Cron(const ScheduleSpec& spec) : zone_(spec.tz) {
   if (weekdays_.test(7)) weekdays_.set(0);
   either_day_ = !fields[2].starts_with('*') && !fields[4].starts_with('*');
   keeps_pace_ = fields[0].starts_with('*') || hours_.count() == 24;
-  if (!either_day_ && !has_such_a_date(months_, days_))
+  if (!either_day_ && !has_such_a_date(months_, days_)) {
     refuse("this line never fires: none of its months has such a day");
+  }
   load_zone(zone_);
 }
 

@@ -150,9 +150,8 @@ void Field::append_json(std::string& out) const {
 bool Field::boolean() const {
   constexpr auto spellings = std::to_array<std::string_view>({"false", "true", "no", "yes", "off", "on", "0", "1"});
   if (kind() == Kind::boolean || kind() == Kind::plain) {
-    for (std::size_t at = 0; at < spellings.size(); ++at) {
-      if (node_.text().size() <= longest_quote && edit_distance(node_.text(), spellings[at]) == 0) return at % 2 == 1;
-    }
+    const auto* found = std::ranges::find(spellings, lower_case(node_.text()));
+    if (found != spellings.end()) return (found - spellings.begin()) % 2 == 1;
   }
   refuse_kind("true or false");
 }

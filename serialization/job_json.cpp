@@ -213,8 +213,9 @@ class JobReader {
     read_command(*run, step);
     if (inputs != nullptr) step.inputs = read_inputs(*inputs, step);
     if (const Field* needs = entries.find_set("needs")) read_needs(*needs, step);
-    if (step.when == When::failed && step.needs.empty())
+    if (step.when == When::failed && step.needs.empty()) {
       map.refuse("has 'when: failed' and no 'needs', so it would never run");
+    }
     for (const std::string_view key : {"key", "dedup", "collect"}) {
       if (const Field* patterns = entries.find_set(key)) {
         for_one_or_each(*patterns, [&](const Field& one) {
@@ -235,8 +236,9 @@ class JobReader {
       if (found == indexes_.end()) {
         item.refuse(fmt::format("no step is named '{}'{}", printable(name), nearest_or_all(name, names_, "steps")));
       }
-      if (std::exchange(needed_by_[found->second], &step) == &step)
+      if (std::exchange(needed_by_[found->second], &step) == &step) {
         item.refuse(fmt::format("'{}' is listed twice", name));
+      }
       step.needs.push_back(found->second);
     });
   }

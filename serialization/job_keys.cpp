@@ -114,8 +114,9 @@ Duration read_interval(const Field& value) {
   double starts = -1;
   const bool is_number = std::from_chars(parts[0].begin(), parts[0].end(), starts).ptr == parts[0].end();
   std::string per(parts.size() == 2 ? parts[1] : "s");
-  if (per == "sec" || per == "second" || per == "min" || per == "minute" || per == "hour" || per == "day")
+  if (per == "sec" || per == "second" || per == "min" || per == "minute" || per == "hour" || per == "day") {
     per.resize(1);
+  }
   Duration span{};
   try {
     span = parse_duration(per.find_first_of("0123456789") == 0 || per.empty() ? per : "1" + per);
