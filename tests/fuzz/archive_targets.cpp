@@ -31,8 +31,8 @@ DORAMI_FUZZ(frames) { read_one_of<wire::FromWorker, wire::ToWorker, CollectedFil
 
 DORAMI_FUZZ(records) {
   using namespace stored;
-  read_one_of<Counters, Credentials, Member, Definition, Summary, Receipt, Draft, Outcomes, History, Results,
-              FeedEntry>(bytes);
+  read_one_of<Counters, Credentials, Member, Definition, Summary, StepRecord, Receipt, Draft, Outcomes, History,
+              Results, FeedEntry>(bytes);
 }
 
 }  // namespace
