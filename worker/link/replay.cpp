@@ -27,34 +27,16 @@ void note(std::string_view text) {
   std::fputs(fmt::format("dorami: {}\n", printable(text.substr(0, KiB))).c_str(), stderr);
 }
 
-/// For the task's socket and its `dorami`. It also brings this process back to the folder that it was in.
-struct ReplayFolder {
-  ReplayFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "dorami-replay-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw system_error("can't make " + name);
-    path = std::filesystem::absolute(name);
-  }
-  ReplayFolder(const ReplayFolder&) = delete;
-  ReplayFolder& operator=(const ReplayFolder&) = delete;
-  ~ReplayFolder() {
-    std::ignore = fchdir(origin.get());
-    tasks::remove_tree(path);
-  }
-
-  Fd origin = open_file(".", O_PATH | O_DIRECTORY);
-  Path path;
-};
-
 /// Plays the worker for one task.
 class Replayer {
  public:
   explicit Replayer(const Replay& replay)
       : replay_(replay),
-        start_{.task = replay.task,
-               .attempt = replay.attempt,
-               .step = std::make_shared<StepSpec>(replay.step),
-               .input = replay.input,
-               .checkpoint = replay.checkpoint.value_or("")} {}
+        start_{.task = replay.setup.task,
+               .attempt = replay.setup.attempt,
+               .step = std::make_shared<StepSpec>(replay.setup.step),
+               .input = replay.setup.input,
+               .checkpoint = replay.setup.checkpoint.value_or("")} {}
 
   int run() {
     std::signal(SIGPIPE, SIG_IGN);
@@ -63,10 +45,10 @@ class Replayer {
     loop_.on_signals({SIGINT, SIGQUIT}, [](int /*signal*/) {});
     loop_.on_signals({SIGTERM, SIGHUP}, [this](int signal) { kill(pid_, signal); });
     loop_.on_signals({SIGCHLD}, [this](int /*signal*/) { reap(); });
-    replay_.step.handler ? launch_handler() : launch_command();
+    start_.step->handler ? launch_handler() : launch_command();
     loop_.run();
     tasks::kill_descendants();
-    if (!replay_.step.handler) {
+    if (!start_.step->handler) {
       if (!exit_.error.empty()) note(exit_.error);
       return exit_.code;
     }
@@ -80,7 +62,7 @@ class Replayer {
  private:
   void launch_command() {
     const Fd nothing = open_file("/dev/null", O_RDONLY);
-    launch(surroundings_.command_for(start_, std::filesystem::absolute(replay_.folder), secret_), replay_.wrapper,
+    launch(surroundings_.command_for(start_, replay_.folder, secret_), replay_.wrapper,
            {replay_.wrapper.empty() ? nothing.get() : STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
   }
 
@@ -95,7 +77,7 @@ class Replayer {
       wrapper.insert(wrapper.begin() + 1, {"-iex", R"(set exec-wrapper /bin/sh -c 'exec "$@" <&3 >&4 3<&- 4>&-' sh)"});
       descriptors = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, input.read.get(), output.write.get()};
     }
-    launch(surroundings_.process_for(start_, std::filesystem::absolute(replay_.folder)), wrapper, descriptors);
+    launch(surroundings_.process_for(start_, replay_.folder), wrapper, descriptors);
   }
 
   void launch(tasks::Run order, std::vector<std::string> wrapper, const std::vector<int>& descriptors) {
@@ -139,7 +121,7 @@ class Replayer {
               return exec::Answer{report.call};
             },
             [&](const exec::Spawned& spawned) {
-              const std::string& step = spawned.step.empty() ? replay_.step.name : spawned.step;
+              const std::string& step = spawned.step.empty() ? start_.step->name : spawned.step;
               for (const std::string& input : spawned.inputs) {
                 note(fmt::format("spawn into {}, not added: {}", step, untag(input)));
               }
@@ -220,8 +202,9 @@ class Replayer {
 
   const Replay& replay_;
   exec::Start start_;
-  ReplayFolder folder_;
-  tasks::Scratch scratch_{folder_.path, std::nullopt};
+  /// For the task's socket and its `dorami`.
+  tasks::TempFolder temp_{"replay"};
+  tasks::Scratch scratch_{temp_.path(), std::nullopt};
   tasks::Surroundings surroundings_{"replay", "default", scratch_.socket(), scratch_.programs()};
   std::string secret_ = random_hex(16);
   net::Loop loop_;

@@ -1,23 +1,17 @@
 #pragma once
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/files.hpp"
-#include "common/spec.hpp"
+#include "serialization/task_setup.hpp"
 
 namespace dorami {
 
 struct Replay {
-  TaskId task;
-  std::uint32_t attempt = 1;
-  StepSpec step;
-  /// As stored.
-  std::string input;
-  std::optional<std::string> checkpoint;
-  /// Holds the job's files.
+  TaskSetup setup;
+  /// Absolute. It holds the job's files.
   Path folder;
   /// Goes in front of the task's command, as in `gdb --args`.
   std::vector<std::string> wrapper;
@@ -26,7 +20,7 @@ struct Replay {
 };
 
 /// Runs one task here, in the foreground, and returns its exit code. What it saves, reports and spawns is noted on
-/// standard error and goes nowhere else. Throws Error if it can't be started.
+/// standard error and goes nowhere else. It changes the working folder. Throws Error if it can't be started.
 int replay_task(const Replay& replay);
 
 }  // namespace dorami

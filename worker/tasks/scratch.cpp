@@ -79,6 +79,14 @@ void Scratch::clear() const {
   remove_tree(anchor_);
 }
 
+TempFolder::TempFolder(std::string_view purpose) {
+  std::string name = fs::absolute(fs::temp_directory_path()) / fmt::format("dorami-{}-XXXXXX", purpose);
+  if (mkdtemp(name.data()) == nullptr) throw system_error("can't make " + name);
+  path_ = name;
+}
+
+TempFolder::~TempFolder() { remove_tree(path_); }
+
 void make_folder(const Path& path, mode_t mode) {
   // The umask takes nothing from a mode for the owner alone.
   if (mkdir(path.c_str(), mode) != 0 || (mode != 0700 && chmod(path.c_str(), mode) != 0)) {

@@ -1,5 +1,6 @@
 #pragma once
 #include <optional>
+#include <string_view>
 
 #include "common/files.hpp"
 #include "worker/tasks/user.hpp"
@@ -29,6 +30,22 @@ class Scratch {
   /// In the data folder: `root_` itself, or a link to it.
   Path anchor_;
   Path root_;
+};
+
+/// A new private folder in the system's temporary one, which goes with this.
+class TempFolder {
+ public:
+  /// Its name starts with "dorami-" and `purpose`. Throws Error.
+  explicit TempFolder(std::string_view purpose);
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  /// Absolute.
+  [[nodiscard]] const Path& path() const { return path_; }
+
+ private:
+  Path path_;
 };
 
 /// With exactly this mode. Throws an Error, also if it exists.
