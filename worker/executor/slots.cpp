@@ -102,7 +102,7 @@ void Executor::restart(Restart&& order, TimePoint now) {
   if (runs_again) {
     ++folders_.at(slot->folder).users;
     again_.push_front({std::move(order.start), slot->step});
-    // A drain whose grace is over has passed it by, if it was already being stopped for its timeout.
+    // If a drain's grace ended while it was being stopped for its timeout, it is interrupted now.
     if (drain_ && drain_->interrupt_at == never) drain_->interrupt_at = now;
   }
   vacate(*slot, *attempt, now);

@@ -23,7 +23,7 @@ struct Record {
 class Commands {
  public:
   explicit Commands(const std::optional<User>& user = {})
-      : scratch(long_folder(temp.path), user),
+      : scratch(long_folder(temp.path()), user),
         guardian(user),
         keepers(loop, guardian),
         runner(keepers, {"w1", "eu", scratch.socket(), scratch.programs()}, emitter()),
@@ -47,7 +47,7 @@ class Commands {
     return records[fence].output.substr(0, records[fence].output.find('\n'));
   }
 
-  TempFolder temp;
+  TempFolder temp{"test"};
   Scratch scratch;
   Guardian guardian;
   net::Loop loop;
@@ -206,11 +206,11 @@ TEST_CASE("tasks can run as another user, who can't read the worker's files") {
   }
   const std::optional<User> user = find_task_user("nobody");
   Commands commands(user);
-  replace_file(commands.temp.path / "token", "secret", 0600);
+  replace_file(commands.temp.path() / "token", "secret", 0600);
   CHECK(commands.finish(commands.shell("echo $(id -un) $(id -G) $HOME >/dev/stdout")).output ==
         fmt::format("nobody {} {}\n", user->gid, user->home));
   CHECK(commands.finish(commands.shell("test -x $(command -v dorami) -a -w $DORAMI_TASK_SOCKET")).exit->code == 0);
-  CHECK(commands.run({.run = {"cat", commands.temp.path / "token"}}).exit->code == 1);
+  CHECK(commands.run({.run = {"cat", commands.temp.path() / "token"}}).exit->code == 1);
   CHECK(commands.finish(commands.shell("cat /proc/$PPID/environ")).exit->code == 1);
 }
 

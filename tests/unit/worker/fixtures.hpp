@@ -14,19 +14,6 @@
 
 namespace dorami {
 
-struct TempFolder {
-  TempFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "dorami-test-XXXXXX";
-    REQUIRE(mkdtemp(name.data()) != nullptr);
-    path = name;
-  }
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-  ~TempFolder() { tasks::remove_tree(path); }
-
-  Path path;
-};
-
 inline void run_until(net::Loop& loop, const std::function<bool()>& done) {
   const TimePoint deadline = net::now() + 60s;
   net::Timer tick(loop, [&] { loop.stop(); });

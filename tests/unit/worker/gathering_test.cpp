@@ -15,17 +15,17 @@ using Paths = std::vector<std::string>;
 
 struct Harvest {
   Harvest() {
-    std::filesystem::create_directories(temp.path / "out/deep");
+    std::filesystem::create_directories(temp.path() / "out/deep");
     for (const char* name : {"a.csv", ".hidden.csv", "out/b.csv", "out/deep/c.csv", "out/[x].txt"}) {
-      replace_file(temp.path / name, name, 0644);
+      replace_file(temp.path() / name, name, 0644);
     }
-    std::filesystem::create_directory_symlink("..", temp.path / "out/deep/up");
-    mkfifo((temp.path / "out/pipe").c_str(), 0600);
+    std::filesystem::create_directory_symlink("..", temp.path() / "out/deep/up");
+    mkfifo((temp.path() / "out/pipe").c_str(), 0600);
   }
 
   /// Each file holds its own path.
   Paths gather(const Paths& patterns, Gather order = {.most_bytes = MiB}) {
-    order.folder = temp.path;
+    order.folder = temp.path();
     for (const std::string& pattern : patterns) order.globs.push_back({pattern});
     std::string stream;
     error = gather_files(order, [&](const std::string& bytes) { stream += bytes; }).error;
@@ -39,7 +39,7 @@ struct Harvest {
     return found;
   }
 
-  TempFolder temp;
+  TempFolder temp{"test"};
   std::string error;
 };
 

@@ -33,7 +33,7 @@ class Rig {
                           .token = [token] { return net::Token(token); },
                           .name = "w",
                           .slots = 2,
-                          .data = temp.path};
+                          .data = temp.path()};
     pid = fork();
     REQUIRE(pid >= 0);
     if (pid > 0) return;
@@ -74,7 +74,7 @@ class Rig {
     return status;
   }
 
-  TempFolder temp;
+  tasks::TempFolder temp{"test"};
   net::Loop loop;
   pid_t pid = 0;
   std::unique_ptr<net::Link> link;
@@ -133,7 +133,7 @@ TEST_CASE("a worker dials again, and names the task that ran on meanwhile") {
   SECTION("after a malformed frame") { rig.link->send("\xff\xff"); }
   const auto hello = rig.await<wire::Hello>(2);
   CHECK(hello.held.size() == 1);
-  CHECK(hello.identity == read_file(rig.temp.path / "identity", KiB));
+  CHECK(hello.identity == read_file(rig.temp.path() / "identity", KiB));
 }
 
 TEST_CASE("no process of a task survives a SIGKILL of the worker or of its guardian") {
