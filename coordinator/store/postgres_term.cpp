@@ -113,6 +113,7 @@ void Term::commit(const Batch& batch) {
 std::optional<Record> Term::first(KeyRange range, Order order, Wanted wanted) {
   // Once a read has been refused, no late renewal may bring the term back: its caller has left something half done.
   within_term([] {});
+  note_use();
   std::unique_lock lock(cache_mutex_);
   while (true) {
     Cache::Answer answer = cache_.first(range, order);

@@ -25,7 +25,7 @@ class Term {
   ~Term();
 
   [[nodiscard]] TimePoint ends_at() const;
-  /// The lease is renewed only for as long as this is called now and then.
+  /// The lease is renewed only for as long as this, or `first`, is called now and then.
   void note_use() { used_at_ = now(); }
   [[nodiscard]] std::uint64_t size_on_disk() const { return size_; }
   /// Lets a standby take over at once.

@@ -75,6 +75,21 @@ TEST_CASE("after a failed commit nothing is read or written until the lead is ta
   CHECK(records_of(*store) == Records{{"key", "kept"}});
 }
 
+TEST_CASE("one long scan, as in a copy of the store, keeps the lease for longer than a stuck process would") {
+  const auto store = open_postgres_store(new_database());
+  REQUIRE(store->take_lead());
+  Batch batch;
+  for (int key = 0; key < 17; ++key) batch.emplace_back(Put{std::to_string(key), ""});
+  store->commit(batch);
+  std::size_t seen = 0;
+  store->reader().scan_keys(everything(), [&](auto) {
+    std::this_thread::sleep_for(1s);
+    ++seen;
+    return true;
+  });
+  CHECK(seen == batch.size());
+}
+
 TEST_CASE("a URL asks for TLS beyond this machine, and no message repeats its password") {
   CHECK(Url("postgresql://me:secret@db.example,127.0.0.1/jobs").parameters.at("sslmode") == "require");
   CHECK(Url("postgresql://db.example/jobs?sslmode=verify-full").parameters.at("sslmode") == "verify-full");
