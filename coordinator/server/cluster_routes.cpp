@@ -1,6 +1,4 @@
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "common/log.hpp"
 #include "coordinator/server/data_folder.hpp"
@@ -73,19 +71,11 @@ void rotate_token(Services& services, const Call& call) {
 
 void get_backup(Services& services, const Call& call) {
   const auto copy = std::make_shared<Fd>();
-  services.copier.run(
-      [&store = services.store, copy, file = scratch_file(services.data)] {
-        std::error_code absent;
-        std::filesystem::remove(file, absent);
-        store.copy_to(file);
-        // With no name, its space is free again however the download ends.
-        *copy = open_file(file, O_RDONLY);
-        unlink(file.c_str());
-      },
-      call.then([copy](const Call& done) {
-        done.respond({.headers = {{"content-type", "application/vnd.sqlite3"}},
-                      .more = [copy] { return read_up_to(copy->get(), backup_chunk, "the backup"); }});
-      }));
+  services.copier.run([&store = services.store, copy, data = services.data] { *copy = make_backup(store, data); },
+                      call.then([copy](const Call& done) {
+                        done.respond({.headers = {{"content-type", "application/vnd.sqlite3"}},
+                                      .more = [copy] { return read_up_to(copy->get(), backup_chunk, "the backup"); }});
+                      }));
 }
 
 }  // namespace dorami::server

@@ -7,6 +7,7 @@
 #include "common/error.hpp"
 #include "coordinator/server/coordinator.hpp"
 #include "coordinator/store/postgres_store.hpp"
+#include "coordinator/store/sqlite_format.hpp"
 #include "coordinator/store/sqlite_store.hpp"
 #include "serialization/keys.hpp"
 
@@ -15,9 +16,24 @@ namespace {
 
 using server::store_file;
 
-void discard_scratch(const Path& data) {
-  for (const char* suffix : {"", "-wal", "-shm", "-journal"})
-    unlink((server::scratch_file(data).string() + suffix).c_str());
+/// Where a backup is made, or restored, before it is whole. Nothing else is there while this lives, or afterwards.
+struct ScratchStore {
+  explicit ScratchStore(const Path& data) : file(data / "backup.partial") { discard(); }
+  ScratchStore(const ScratchStore&) = delete;
+  ~ScratchStore() { discard(); }
+
+  void discard() const {
+    for (const char* suffix : {"", ".draft", "-wal", "-shm", "-journal"}) unlink((file.string() + suffix).c_str());
+  }
+
+  Path file;
+};
+
+/// Closing a store moves its WAL into the file, and says nothing if the disk has no room for that.
+void require_whole(const Path& closed) {
+  if (std::filesystem::exists(sqlite::wal_of(closed))) {
+    throw Error(Fault::full, fmt::format("can't finish writing {}: its disk is full", closed.string()));
+  }
 }
 
 void sync(const Path& path) {
@@ -40,6 +56,7 @@ void unpack(const Path& backup, const Path& copy) {
   } catch (const Error& error) {
     throw Error(error.fault(), fmt::format("can't restore {}: {}", backup.string(), error.what()));
   }
+  require_whole(copy);
 }
 
 std::unique_ptr<Store> open_store(const Path& data, const std::string& url) {
@@ -60,11 +77,16 @@ namespace server {
 
 Path store_file(const Path& data) { return data / "store.db"; }
 
-Path scratch_file(const Path& data) { return data / "backup.partial"; }
+Fd make_backup(Store& store, const Path& data) {
+  const ScratchStore copy(data);
+  store.copy_to(copy.file);
+  require_whole(copy.file);
+  return open_file(copy.file, O_RDONLY);
+}
 
 DataFolder::DataFolder(const Path& data, const std::vector<std::string>& names, const std::string& url)
     : lock(lock_data_folder(data)), store(open_store(data, url)), access(*store, data, names) {
-  discard_scratch(data);
+  const ScratchStore left_by_a_crash(data);
 }
 
 }  // namespace server
@@ -76,20 +98,12 @@ void init_data_folder(const Path& data, const std::vector<std::string>& san, con
 void restore_data_folder(const Path& backup, const Path& data) {
   const Fd lock = lock_data_folder(data);
   const Path store = store_file(data);
-  if (std::filesystem::exists(store) || std::filesystem::exists(store.string() + "-wal")) {
+  if (std::filesystem::exists(store) || std::filesystem::exists(sqlite::wal_of(store))) {
     throw Error(Fault::conflict, fmt::format("{} already has a store: restore into a new folder", data.string()));
   }
-  const Path copy = server::scratch_file(data);
-  discard_scratch(data);
-  try {
-    unpack(backup, copy);
-  } catch (const Error&) {
-    discard_scratch(data);
-    throw;
-  }
-  if (std::filesystem::exists(copy.string() + "-wal"))
-    throw Error(Fault::full, "can't finish writing " + copy.string());
-  if (rename(copy.c_str(), store.c_str()) != 0) throw system_error("can't write " + store.string());
+  const ScratchStore copy(data);
+  unpack(backup, copy.file);
+  if (rename(copy.file.c_str(), store.c_str()) != 0) throw system_error("can't write " + store.string());
   sync(data);
   const server::Access token_files(*open_sqlite_store(store), data, {});
 }

@@ -8,8 +8,9 @@
 namespace dorami::server {
 
 Path store_file(const Path& data);
-/// Where a backup is made, or restored, before it is whole.
-Path scratch_file(const Path& data);
+/// Copies the store to a file in `data` that has no name, so that its space is free again once it is closed. One at a
+/// time, from any thread.
+Fd make_backup(Store& store, const Path& data);
 
 /// A coordinator's folder, locked for as long as this lives, with whatever was missing made.
 struct DataFolder {

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import IS_SANITIZED, lines, until
+from postgres import Postgres
 
 
 @contextlib.contextmanager
@@ -148,3 +149,26 @@ def test_a_backup_of_a_live_cluster_restores_and_finishes_its_job(cluster):
     assert cluster.token("admin") == token
     cluster.cli("wait", job)
     assert cluster.cli("results", job).out.split() == [str(n) for n in range(1, 301)]
+
+
+def test_a_backup_of_a_database_that_does_not_fit_is_refused_and_leaves_nothing(bare):
+    # The copy's 3 MB fit in its WAL, and then not in its file as well.
+    with Postgres() as postgres, small_disk(bare.data, 5) as disk:
+        bare.start("--store", postgres.url(postgres.new_database())).worker("w")
+        job = bare.detach("run", "--", "head", "-c", 3_000_000, "/dev/zero")
+        bare.cli("wait", job)
+        status, answer = bare.http("GET", "/v1/backup", token=bare.token("admin"))
+        assert status == 507 and b"disk is full" in answer
+        assert not list(disk.glob("backup*"))
+
+        subprocess.run(["mount", "-o", "remount,size=20m", disk], check=True)
+        bare.cli("backup", "copy.db")
+    bare.data = bare.folder / "restored"
+    bare.cli("restore", "copy.db", "--data", bare.data)
+    assert bare.start().cli("results", job).stdout == bytes(3_000_000)
+
+
+def test_a_start_removes_what_a_killed_backup_left(empty):
+    (empty.data / "backup.partial.draft").write_text("half a store")
+    empty.restart()
+    assert not list(empty.data.glob("backup*"))
