@@ -8,7 +8,8 @@
 #include <thread>
 
 #include "common/digest.hpp"
-#include "coordinator/store/recovery.hpp"
+#include "common/log.hpp"
+#include "serialization/codec.hpp"
 #include "serialization/keys.hpp"
 
 namespace dorami::server {
@@ -61,7 +62,7 @@ Access::Access(Store& store, Path data, std::vector<std::string> names)
     store.commit({Put{keys::credentials(), encode(credentials_)}});
   }
   fingerprint_ = net::fingerprint(credentials_.authority_certificate);
-  adopt(credentials_);
+  publish_copies();
 }
 
 std::vector<std::string> Access::all_names() const {
@@ -126,11 +127,15 @@ void Access::refresh(const std::optional<std::string>& stored) {
   if (credentials.authority_certificate != credentials_.authority_certificate) {
     throw Error(Fault::damaged, "the store no longer holds the cluster that this coordinator started with");
   }
-  adopt(std::move(credentials));
+  credentials_ = std::move(credentials);
+  try {
+    publish_copies();
+  } catch (const Error& error) {
+    log::error("the token files are out of date until the next start: {}", error.what());
+  }
 }
 
-void Access::adopt(stored::Credentials credentials) {
-  credentials_ = std::move(credentials);
+void Access::publish_copies() const {
   publish_file(data_ / "ca.pem", credentials_.authority_certificate, 0644);
   for (const Role role : roles)
     publish_file(data_ / (std::string(name_of(role)) + ".token"), token_of(role) + '\n', 0600);

@@ -25,14 +25,14 @@ class Access {
   /// When the next of the tokens that were rotated stops working.
   [[nodiscard]] std::optional<WallTime> next_expiry(WallTime now) const;
 
-  /// The credentials with a new token for `role`, to be committed and then adopted.
+  /// The credentials with a new token for `role`. They hold once they are committed and `refresh` has seen them.
   [[nodiscard]] stored::Credentials rotated(net::Role role, WallTime now, Duration overlap) const;
-  void adopt(stored::Credentials credentials);
-  /// Follows the stored record, which another coordinator may have changed.
+  /// Follows the stored record. A copy that can't be written is logged, and keeps no token from taking effect.
   void refresh(const std::optional<std::string>& stored);
 
  private:
   [[nodiscard]] std::vector<std::string> all_names() const;
+  void publish_copies() const;
 
   Path data_;
   std::vector<std::string> names_;

@@ -15,6 +15,11 @@ constexpr std::size_t backup_chunk = 256 * KiB;
 
 net::Response all_is_well() { return {200, {{"content-type", "text/plain"}}, "ok\n"}; }
 
+void follow_stored_tokens(Services& services) {
+  services.access.refresh(services.store.reader().get(keys::credentials()));
+  services.enforce_token_expiry();
+}
+
 }  // namespace
 
 void get_health(Services&, const Call& call) { call.respond(all_is_well()); }
@@ -59,11 +64,12 @@ void rotate_token(Services& services, const Call& call) {
   }
   engine.require_room();
   const Duration overlap = call.duration("overlap").value_or(default_overlap);
-  stored::Credentials next = services.access.rotated(role, net::wall_now(), overlap);
+  // Another rotation may be in the store whose own outcome has yet to run.
+  follow_stored_tokens(services);
+  const stored::Credentials next = services.access.rotated(role, net::wall_now(), overlap);
   engine.write({Put{keys::credentials(), encode(next)}}, keys::credentials());
-  engine.after_commit(call.then([&services, role, overlap, next = std::move(next)](const Call& done) {
-    services.access.adopt(next);
-    services.enforce_token_expiry();
+  engine.after_commit(call.then([&services, role, overlap](const Call& done) {
+    follow_stored_tokens(services);
     log::info("the {} token was rotated; the old one works for {} more", name_of(role), format_duration(overlap));
     done.respond(json_response(to_json(RotatedToken{std::string(name_of(role)), services.access.token_of(role)})));
   }));

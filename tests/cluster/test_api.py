@@ -1,6 +1,7 @@
 """The HTTP API, its tokens, and what it does with bad input."""
 
 import base64
+import concurrent.futures
 import json
 import os
 import socket
@@ -75,10 +76,34 @@ def test_a_rotated_token_works_for_its_overlap_and_no_longer(cluster):
     assert cluster.http("GET", "/v1/jobs", token=old)[0] == 200
     cluster.cli("token", "rotate", "viewer", "--overlap", "0s")
     assert cluster.http("GET", "/v1/jobs", token=old)[0] == 401
+    until(lambda: cluster.workers().get("one", {}).get("rtt_ms"), "the worker to be back after the restart")
     # The worker reads its token file again when its link is closed.
     cluster.cli("token", "rotate", "worker", "--overlap", "0s")
     assert "token has expired" in cluster.coordinator.log.read_text()
     cluster.cli("run", "--", "true")
+
+
+def test_rotations_at_the_same_time_undo_none_of_each_other(empty):
+    def rotate(role):
+        return empty.api("POST", f"/v1/tokens/{role}/rotate?overlap=1h")["token"]
+
+    with concurrent.futures.ThreadPoolExecutor(8) as threads:
+        tokens = list(threads.map(rotate, ["viewer", "metrics"] * 100))
+    empty.restart()
+    assert len(set(tokens)) == 200
+    assert [token for token in tokens if empty.http("GET", "/metrics", token=token)[0] != 200] == []
+
+
+def test_a_rotation_takes_effect_although_its_file_cannot_be_written(cluster):
+    file = cluster.data / "worker.token"
+    file.unlink()
+    file.mkdir()
+    token = cluster.cli("token", "rotate", "worker", "--overlap", "0s").out
+    log = cluster.coordinator.log.read_text()
+    assert "token has expired" in log and f"can't write {file}" in log
+    file.rmdir()
+    cluster.restart()
+    assert file.read_text() == token
 
 
 def test_curl_submits_and_waits_over_tls(cluster):
