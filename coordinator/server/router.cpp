@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "coordinator/server/services.hpp"
 
@@ -10,14 +11,14 @@ namespace {
 
 using net::Role;
 
-/// The least that a route asks for. The admin token may call every one.
-enum class Needs : std::uint8_t { nothing, metrics, viewer, worker, admin };
+constexpr std::optional<Role> anyone;
 
 struct Entry {
   std::string_view method;
   /// A "*" stands for one segment.
   std::string_view path;
-  Needs needs;
+  /// The least token that it takes.
+  std::optional<Role> needs;
   Route route;
   /// Comma-separated.
   std::string_view parameters = {};
@@ -25,50 +26,50 @@ struct Entry {
 };
 
 constexpr std::array routes{
-    Entry{"POST", "/v1/jobs", Needs::admin, submit_job, "wait", limits::request_body},
-    Entry{"GET", "/v1/jobs/*/feed", Needs::viewer, get_feed, "after,packed,streams,task,wait"},
-    Entry{"GET", "/v1/jobs/*/results", Needs::viewer, get_results, "after,limit,packed,state,wait"},
-    Entry{"GET", "/v1/jobs/*", Needs::viewer, get_job, "wait"},
-    Entry{"GET", "/v1/jobs", Needs::viewer, list_jobs, "after,limit"},
-    Entry{"GET", "/v1/jobs/*/tasks/*/*/output", Needs::viewer, get_stream, "offset"},
-    Entry{"GET", "/v1/jobs/*/tasks/*/*/log", Needs::viewer, get_stream, "offset"},
-    Entry{"GET", "/v1/jobs/*/tasks/*/*/files", Needs::viewer, get_stream, "offset"},
-    Entry{"GET", "/v1/jobs/*/setup", Needs::admin, get_task_setup, "task"},
-    Entry{"GET", "/v1/jobs/*/bundle", Needs::admin, get_bundle, "offset"},
-    Entry{"GET", "/v1/jobs/*/explain", Needs::viewer, get_explanation, "task"},
-    Entry{"GET", "/v1/jobs/*/steps", Needs::viewer, list_steps, "after,limit"},
-    Entry{"GET", "/v1/jobs/*/attempts", Needs::viewer, list_attempts, "after,last"},
-    Entry{"PATCH", "/v1/jobs/*", Needs::admin, change_job},
-    Entry{"POST", "/v1/jobs/*/cancel", Needs::admin, cancel_job},
-    Entry{"POST", "/v1/jobs/*/pause", Needs::admin, pause_job},
-    Entry{"POST", "/v1/jobs/*/resume", Needs::admin, resume_job},
-    Entry{"POST", "/v1/jobs/*/retry", Needs::admin, retry_job},
-    Entry{"DELETE", "/v1/jobs/*", Needs::admin, delete_job},
-    Entry{"PUT", "/v1/schedules/*", Needs::admin, put_schedule, "", limits::request_body},
-    Entry{"GET", "/v1/schedules", Needs::viewer, list_schedules, "after,limit"},
-    Entry{"GET", "/v1/schedules/*", Needs::viewer, get_schedule},
-    Entry{"POST", "/v1/schedules/*/pause", Needs::admin, pause_schedule},
-    Entry{"POST", "/v1/schedules/*/resume", Needs::admin, resume_schedule},
-    Entry{"POST", "/v1/schedules/*/trigger", Needs::admin, trigger_schedule},
-    Entry{"DELETE", "/v1/schedules/*", Needs::admin, delete_schedule},
-    Entry{"POST", "/v1/uploads", Needs::admin, start_upload},
-    Entry{"PUT", "/v1/uploads/*/inputs/*", Needs::admin, upload_inputs, "", limits::upload_part},
-    Entry{"PUT", "/v1/uploads/*/files/*", Needs::admin, upload_files, "", limits::upload_part},
-    Entry{"GET", "/v1/workers", Needs::viewer, list_workers},
-    Entry{"POST", "/v1/workers/*/drain", Needs::admin, drain_worker, "grace"},
-    Entry{"POST", "/v1/tokens/*/rotate", Needs::admin, rotate_token, "overlap"},
-    Entry{"GET", "/v1/events", Needs::viewer, get_events, "after,follow,job,last,tasks"},
-    Entry{"GET", "/v1/activity", Needs::viewer, get_activity, "after"},
-    Entry{"POST", "/v1/tickets", Needs::viewer, issue_ticket},
-    Entry{"POST", "/v1/tickets/redeem", Needs::nothing, redeem_ticket},
-    Entry{"GET", "/v1/openapi.json", Needs::viewer, get_openapi},
-    Entry{"GET", "/v1/backup", Needs::admin, get_backup},
-    Entry{"GET", wire::link_path, Needs::worker, open_link},
-    Entry{"GET", "/metrics", Needs::metrics, get_metrics},
-    Entry{"GET", "/healthz", Needs::nothing, get_health},
-    Entry{"GET", "/readyz", Needs::nothing, get_readiness},
-    Entry{"GET", "", Needs::nothing, get_web_file},
-    Entry{"GET", "/ui/*", Needs::nothing, get_web_file},
+    Entry{"POST", "/v1/jobs", Role::admin, submit_job, "wait", limits::request_body},
+    Entry{"GET", "/v1/jobs/*/feed", Role::viewer, get_feed, "after,packed,streams,task,wait"},
+    Entry{"GET", "/v1/jobs/*/results", Role::viewer, get_results, "after,limit,packed,state,wait"},
+    Entry{"GET", "/v1/jobs/*", Role::viewer, get_job, "wait"},
+    Entry{"GET", "/v1/jobs", Role::viewer, list_jobs, "after,limit"},
+    Entry{"GET", "/v1/jobs/*/tasks/*/*/output", Role::viewer, get_stream, "offset"},
+    Entry{"GET", "/v1/jobs/*/tasks/*/*/log", Role::viewer, get_stream, "offset"},
+    Entry{"GET", "/v1/jobs/*/tasks/*/*/files", Role::viewer, get_stream, "offset"},
+    Entry{"GET", "/v1/jobs/*/setup", Role::admin, get_task_setup, "task"},
+    Entry{"GET", "/v1/jobs/*/bundle", Role::admin, get_bundle, "offset"},
+    Entry{"GET", "/v1/jobs/*/explain", Role::viewer, get_explanation, "task"},
+    Entry{"GET", "/v1/jobs/*/steps", Role::viewer, list_steps, "after,limit"},
+    Entry{"GET", "/v1/jobs/*/attempts", Role::viewer, list_attempts, "after,last"},
+    Entry{"PATCH", "/v1/jobs/*", Role::admin, change_job},
+    Entry{"POST", "/v1/jobs/*/cancel", Role::admin, cancel_job},
+    Entry{"POST", "/v1/jobs/*/pause", Role::admin, pause_job},
+    Entry{"POST", "/v1/jobs/*/resume", Role::admin, resume_job},
+    Entry{"POST", "/v1/jobs/*/retry", Role::admin, retry_job},
+    Entry{"DELETE", "/v1/jobs/*", Role::admin, delete_job},
+    Entry{"PUT", "/v1/schedules/*", Role::admin, put_schedule, "", limits::request_body},
+    Entry{"GET", "/v1/schedules", Role::viewer, list_schedules, "after,limit"},
+    Entry{"GET", "/v1/schedules/*", Role::viewer, get_schedule},
+    Entry{"POST", "/v1/schedules/*/pause", Role::admin, pause_schedule},
+    Entry{"POST", "/v1/schedules/*/resume", Role::admin, resume_schedule},
+    Entry{"POST", "/v1/schedules/*/trigger", Role::admin, trigger_schedule},
+    Entry{"DELETE", "/v1/schedules/*", Role::admin, delete_schedule},
+    Entry{"POST", "/v1/uploads", Role::admin, start_upload},
+    Entry{"PUT", "/v1/uploads/*/inputs/*", Role::admin, upload_inputs, "", limits::upload_part},
+    Entry{"PUT", "/v1/uploads/*/files/*", Role::admin, upload_files, "", limits::upload_part},
+    Entry{"GET", "/v1/workers", Role::viewer, list_workers},
+    Entry{"POST", "/v1/workers/*/drain", Role::admin, drain_worker, "grace"},
+    Entry{"POST", "/v1/tokens/*/rotate", Role::admin, rotate_token, "overlap"},
+    Entry{"GET", "/v1/events", Role::viewer, get_events, "after,follow,job,last,tasks"},
+    Entry{"GET", "/v1/activity", Role::viewer, get_activity, "after"},
+    Entry{"POST", "/v1/tickets", Role::viewer, issue_ticket},
+    Entry{"POST", "/v1/tickets/redeem", anyone, redeem_ticket},
+    Entry{"GET", "/v1/openapi.json", Role::viewer, get_openapi},
+    Entry{"GET", "/v1/backup", Role::admin, get_backup},
+    Entry{"GET", wire::link_path, Role::worker, open_link},
+    Entry{"GET", "/metrics", Role::metrics, get_metrics},
+    Entry{"GET", "/healthz", anyone, get_health},
+    Entry{"GET", "/readyz", anyone, get_readiness},
+    Entry{"GET", "", anyone, get_web_file},
+    Entry{"GET", "/ui/*", anyone, get_web_file},
 };
 
 bool matches(std::string_view pattern, const std::vector<std::string>& path) {
@@ -82,18 +83,8 @@ bool matches(std::string_view pattern, const std::vector<std::string>& path) {
   return pattern.empty();
 }
 
-bool allows(Needs needs, Role role) {
-  switch (role) {
-    case Role::admin:
-      return true;
-    case Role::worker:
-      return needs == Needs::worker;
-    case Role::viewer:
-      return needs == Needs::viewer || needs == Needs::metrics;
-    case Role::metrics:
-      return needs == Needs::metrics;
-  }
-  return false;
+bool allows(Role needed, Role role) {
+  return role == needed || role == Role::admin || (role == Role::viewer && needed == Role::metrics);
 }
 
 const Entry* find_route(const net::Request& request) {
@@ -115,17 +106,14 @@ net::Response no_route(const net::Request& request) {
 
 std::uint64_t admit(const Services& services, const net::Request& request) {
   const Entry* entry = find_route(request);
-  if (entry != nullptr && entry->needs == Needs::nothing) return entry->largest_body;
+  if (entry != nullptr && !entry->needs) return entry->largest_body;
   // Before the token, which may be newer than a standby knows: a worker gives up on a refusal, and moves on after this.
   if (entry == nullptr || entry->route != get_metrics) services.engine.require_lead();
   const Role role = services.access.role_of(request.headers, net::wall_now());
   if (entry == nullptr) return 64 * KiB;
-  if (!allows(entry->needs, role)) {
-    const std::string_view needed = entry->needs == Needs::worker    ? "worker"
-                                    : entry->needs == Needs::metrics ? "metrics"
-                                    : entry->needs == Needs::viewer  ? "viewer or admin"
-                                                                     : "admin";
-    throw Error(Fault::forbidden, fmt::format("the {} token may not do this: use the {} token", name_of(role), needed));
+  if (!allows(*entry->needs, role)) {
+    throw Error(Fault::forbidden,
+                fmt::format("the {} token may not do this: use the {} token", name_of(role), name_of(*entry->needs)));
   }
   const std::vector<std::string_view> known = split(entry->parameters, ',');
   for (const auto& [parameter, value] : request.query) {
@@ -145,7 +133,7 @@ std::vector<RouteFacts> list_routes() {
   for (const Entry& entry : routes) {
     RouteFacts& facts = all.emplace_back(RouteFacts{entry.method, entry.path, entry.parameters});
     for (const Role role : {Role::admin, Role::worker, Role::viewer, Role::metrics}) {
-      if (entry.needs != Needs::nothing && allows(entry.needs, role)) facts.roles.push_back(role);
+      if (entry.needs && allows(*entry.needs, role)) facts.roles.push_back(role);
     }
   }
   return all;

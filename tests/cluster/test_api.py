@@ -13,18 +13,25 @@ import pytest
 from harness import PATIENCE, until
 
 SMALLEST = {"steps": {"main": {"run": ["true"]}}}
-READS = ["/v1/jobs", "/v1/workers"] + [
-    f"/v1/jobs/1{rest}" for rest in ["", "/results", "/feed", "/tasks/main/0/output", "/tasks/main/0/log"]
-]
+OF_A_JOB = ["", "/results", "/feed", "/steps", "/attempts", "/explain"]
+OF_A_JOB += [f"/tasks/main/0/{stream}" for stream in ["output", "log", "files"]]
+READS = [f"/v1/{rest}" for rest in ["jobs", "workers", "schedules", "schedules/s", "activity", "openapi.json"]]
+READS += ["/v1/events?follow=false", *[f"/v1/jobs/1{rest}" for rest in OF_A_JOB]]
 # Each route, and who may call it beside the admin.
 ROUTES = [("GET", path, {"viewer"}) for path in READS] + [
+    ("POST", "/v1/tickets", {"viewer"}),
     ("GET", "/metrics", {"viewer", "metrics"}),
     ("GET", "/v1/link/1", {"worker"}),
     ("GET", "/v1/backup", set()),
+    ("GET", "/v1/jobs/1/setup", set()),
+    ("GET", "/v1/jobs/1/bundle", set()),
     ("POST", "/v1/jobs", set()),
     ("PATCH", "/v1/jobs/1", set()),
     ("DELETE", "/v1/jobs/1", set()),
     *[("POST", f"/v1/jobs/1/{verb}", set()) for verb in ["cancel", "pause", "resume", "retry"]],
+    ("PUT", "/v1/schedules/s", set()),
+    ("DELETE", "/v1/schedules/s", set()),
+    *[("POST", f"/v1/schedules/s/{verb}", set()) for verb in ["pause", "resume", "trigger"]],
     ("POST", "/v1/uploads", set()),
     ("PUT", "/v1/uploads/1/inputs/0", set()),
     ("PUT", "/v1/uploads/1/files/0", set()),

@@ -66,7 +66,7 @@ def test_the_document_has_every_route_with_its_parameters_and_tokens(empty):
     call = Checker(empty)
     source = (ROOT / "coordinator/server/router.cpp").read_text()
     source = source.replace("wire::link_path", '"/v1/link/*"')
-    table = re.findall(r'Entry\{"(\w+)",\s+"(.*?)",\s+Needs::\w+,\s+\w+(?:,\s+"(.*?)")?', source)
+    table = re.findall(r'Entry\{"(\w+)",\s+"(.*?)",\s+[\w:]+,\s+\w+(?:,\s+"(.*?)")?', source)
     assert len(table) == source.count('Entry{"') > 40
     documented = {
         (method, re.sub(r"\{\w+\}|(?<=link/)\d+", "*", path)): one for (method, path), one in call.operations.items()
