@@ -1,4 +1,4 @@
-# The services that the three compose.yaml files extend. This file is not run by itself.
+# The services that the compose.yaml files extend. This file is not run by itself.
 x-confined: &confined
   restart: unless-stopped
   cap_drop: [ALL]

@@ -24,7 +24,7 @@ struct CoordinatorOptions {
 };
 
 /// Makes whatever is missing of the store, the CA and the tokens, and writes the token files and ca.pem.
-void init_data_folder(const Path& data, const std::vector<std::string>& san, const std::string& store = {});
+void init_data_folder(const Path& data, const std::vector<std::string>& san, const std::string& store);
 
 /// Copies a stopped cluster, with its tokens. Each of `from` and `to` is a data folder or a postgresql:// URL. Refuses
 /// a target that already holds a cluster.

@@ -60,7 +60,7 @@ std::vector<double> task_bounds() {
 /// Built afresh for each scrape, so that a departed worker leaves no series behind.
 void add_workers(Registry& registry, const std::vector<WorkerStatus>& workers) {
   auto& by_state = gauges(registry, "dorami_workers", "Workers by state. A lost one is counted for 15 minutes.");
-  auto& rtt = gauges(registry, "dorami_worker_rtt_seconds", "The least recent round trip to a worker.");
+  auto& rtt = gauges(registry, "dorami_worker_rtt_seconds", "The shortest of the recent round trips to a worker.");
   auto& slots = gauges(registry, "dorami_worker_slots", "A worker's slots.");
   auto& busy = gauges(registry, "dorami_worker_slots_busy", "A worker's slots that run a task.");
   auto& queued = gauges(registry, "dorami_worker_tasks_queued", "Tasks sent ahead to a worker that have not started.");
