@@ -36,6 +36,10 @@ std::string sha256_hex(std::string_view bytes) {
   return to_hex({digest.data(), digest.size()});
 }
 
+bool is_sha256(std::string_view text) {
+  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 std::string random_hex(std::size_t bytes) {
   std::string raw(bytes, '\0');
   if (getentropy(raw.data(), raw.size()) != 0) throw system_error("can't get random bytes");

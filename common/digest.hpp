@@ -21,6 +21,8 @@ class Sha256 {
 
 std::array<char, 32> sha256(std::string_view bytes);
 std::string sha256_hex(std::string_view bytes);
+/// Whether `text` is 64 lower-case hex digits.
+bool is_sha256(std::string_view text);
 /// `bytes` bytes from the kernel's generator, in hex.
 std::string random_hex(std::size_t bytes);
 /// Compares in a time that does not tell where two secrets differ.

@@ -67,6 +67,10 @@ void replace_file(const Path& path, std::string_view bytes, mode_t mode) {
   }
 }
 
+void sync_to_disk(const Path& path) {
+  if (fsync(open_file(path, O_RDONLY).get()) != 0) throw system_error("can't write " + path.string());
+}
+
 Fd lock_data_folder(const Path& folder) {
   std::error_code failure;
   if (std::filesystem::create_directories(folder, failure)) chmod(folder.c_str(), 0700);

@@ -39,6 +39,8 @@ void write_all(int fd, std::string_view bytes, const std::string& name);
 std::string read_file(const Path& path, std::size_t limit);
 /// Readers see the old content or the new, never a part.
 void replace_file(const Path& path, std::string_view bytes, mode_t mode);
+/// Of a file or a folder.
+void sync_to_disk(const Path& path);
 
 /// Makes the folder, for its owner alone, if it is missing, and locks it for as long as the result lives.
 Fd lock_data_folder(const Path& folder);

@@ -37,6 +37,8 @@ inline constexpr std::uint64_t input = 1 * MiB;
 /// A step's command, environment, labels and resources together.
 inline constexpr std::uint64_t step_text = 1 * MiB;
 inline constexpr std::uint64_t files = 20'000;
+/// In a worker's cache, whose index is in memory.
+inline constexpr std::uint64_t cached_files = 2 * files;
 inline constexpr std::uint64_t file_path = 512;
 inline constexpr std::uint64_t file_bytes = 16 * GiB;
 inline constexpr std::int32_t priority = 1'000'000;

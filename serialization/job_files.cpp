@@ -1,6 +1,7 @@
 #include <array>
 #include <set>
 
+#include "common/digest.hpp"
 #include "common/text.hpp"
 #include "serialization/schema_key.hpp"
 
@@ -26,12 +27,10 @@ constexpr auto file_keys = std::to_array<Key<FileSpec>>({
 
 FileSpec read_shipped_file(const Field& map) {
   FileSpec file = read_map<FileSpec>(map, file_keys);
-  const bool is_digest =
-      file.sha256.size() == 64 && file.sha256.find_first_not_of("0123456789abcdef") == file.sha256.npos;
   if (file.path.ends_with('/')) {
     if (file.size != 0) map.refuse("a folder has no size");
     file.sha256.clear();
-  } else if (!is_digest) {
+  } else if (!is_sha256(file.sha256)) {
     map.refuse("needs a 'sha256' of 64 hex digits in lower case");
   }
   return file;

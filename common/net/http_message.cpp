@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
-#include <cctype>
 
 #include "common/limits.hpp"
 #include "common/text.hpp"
@@ -77,9 +76,7 @@ class BeastParser final : public HttpParser::Impl, http::basic_parser<is_request
 
   void on_field_impl(http::field /*field*/, Text name, Text value, error_code& /*failure*/) override {
     if (has_head) return;
-    std::string key(name);
-    for (char& letter : key) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    const auto [entry, is_new] = head.headers.try_emplace(std::move(key));
+    const auto [entry, is_new] = head.headers.try_emplace(lower_case(name));
     entry->second.append(is_new ? "" : ", ").append(value);
   }
 

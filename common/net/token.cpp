@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <cctype>
 
+#include "common/digest.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -13,12 +14,7 @@
 namespace dorami::net {
 namespace {
 
-constexpr std::size_t fingerprint_size = 64;
 constexpr std::size_t longest_secret = 128;
-
-bool is_fingerprint(std::string_view text) {
-  return text.size() == fingerprint_size && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
 
 bool is_secret(std::string_view text) {
   return !text.empty() && text.size() <= longest_secret &&
@@ -30,12 +26,11 @@ bool is_secret(std::string_view text) {
 std::string Token::text() const { return fmt::format("dorami-{}-{}-{}", name_of(role), fingerprint, secret); }
 
 Token parse_token(std::string_view text, std::string_view source) {
-  if (constexpr std::string_view bom = "\xef\xbb\xbf"; text.starts_with(bom)) text.remove_prefix(bom.size());
-  const std::string trimmed = boost::trim_copy(std::string(text));
+  const std::string trimmed = boost::trim_copy(std::string(without_bom(text)));
   const auto parts = split(trimmed, '-');
   Token token;
   if (parts.size() != 4 || parts[0] != "dorami" ||
-      !boost::describe::enum_from_string(std::string(parts[1]).c_str(), token.role) || !is_fingerprint(parts[2]) ||
+      !boost::describe::enum_from_string(std::string(parts[1]).c_str(), token.role) || !is_sha256(parts[2]) ||
       !is_secret(parts[3])) {
     throw Error(Fault::unauthenticated,
                 fmt::format("{} does not hold a Dorami token: copy the whole of a .token file from the coordinator's "

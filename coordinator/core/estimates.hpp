@@ -21,8 +21,8 @@ class LinkEstimate {
   void pong(std::uint64_t serial, TimePoint now);
   void count_bytes(std::uint64_t bytes) { bytes_ += bytes; }
 
-  /// The least recent sample, because our own queued bytes inflate the mean. Empty until the first: an unmeasured
-  /// worker must not look like the nearest one.
+  /// The shortest of the recent samples, because our own queued bytes inflate the mean. Empty until the first: an
+  /// unmeasured worker must not look like the nearest one.
   [[nodiscard]] std::optional<Duration> rtt() const;
   /// Like `rtt`, but no less than the age of an unanswered ping, so that a frozen worker soon attracts nothing.
   [[nodiscard]] Duration rtt_at(TimePoint now) const;

@@ -36,10 +36,6 @@ void require_whole(const Path& closed) {
   }
 }
 
-void sync(const Path& path) {
-  if (fsync(open_file(path, O_RDONLY).get()) != 0) throw system_error("can't write " + path.string());
-}
-
 /// Leaves a checked store at `copy`, or throws.
 void unpack(const Path& backup, const Path& copy) {
   {
@@ -47,7 +43,7 @@ void unpack(const Path& backup, const Path& copy) {
     const Fd to = open_file(copy, O_WRONLY | O_CREAT | O_EXCL);
     for (std::string bytes; !(bytes = read_up_to(from.get(), MiB, backup)).empty();) write_all(to.get(), bytes, copy);
   }
-  sync(copy);
+  sync_to_disk(copy);
   try {
     const std::unique_ptr<Store> store = open_sqlite_store(copy);
     if (!store->reader().get(keys::credentials())) throw Error(Fault::damaged, "it holds no cluster");
@@ -104,7 +100,7 @@ void restore_data_folder(const Path& backup, const Path& data) {
   const ScratchStore copy(data);
   unpack(backup, copy.file);
   if (rename(copy.file.c_str(), store.c_str()) != 0) throw system_error("can't write " + store.string());
-  sync(data);
+  sync_to_disk(data);
   const server::Access token_files(*open_sqlite_store(store), data, {});
 }
 

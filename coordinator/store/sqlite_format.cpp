@@ -25,10 +25,6 @@ std::uint64_t size_or_zero(const Path& file) {
   return missing ? 0 : size;
 }
 
-void sync(const Path& path) {
-  if (fsync(open_file(path, O_RDONLY).get()) != 0) throw system_error("can't write " + path.string());
-}
-
 /// Has `fill` write an empty draft, which then takes the name of `file`.
 void publish(const Path& file, const std::function<void(const Path& draft)>& fill) {
   if (size_or_zero(wal_of(file)) > 0) {
@@ -39,13 +35,13 @@ void publish(const Path& file, const std::function<void(const Path& draft)>& fil
   open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
   try {
     fill(draft);
-    sync(draft);
+    sync_to_disk(draft);
     if (rename(draft.c_str(), file.c_str()) != 0) throw system_error("can't write " + file.string());
   } catch (const Error&) {
     unlink(draft.c_str());
     throw;
   }
-  sync(draft.parent_path());
+  sync_to_disk(draft.parent_path());
 }
 
 void check_whole(Database& database) {

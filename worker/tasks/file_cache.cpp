@@ -23,7 +23,8 @@ std::uint64_t in_blocks(std::uint64_t size) {
 
 }  // namespace
 
-FileCache::FileCache(Path folder, std::uint64_t capacity) : folder_(std::move(folder)), capacity_(capacity) {
+FileCache::FileCache(Path folder, std::uint64_t capacity, std::uint64_t most_files)
+    : folder_(std::move(folder)), capacity_(capacity), most_files_(most_files) {
   if (mkdir(folder_.c_str(), 0700) != 0 && errno != EEXIST) throw system_error("can't make " + folder_.string());
   std::multimap<fs::file_time_type, Entry> by_use;
   std::error_code failure;
@@ -33,7 +34,7 @@ FileCache::FileCache(Path folder, std::uint64_t capacity) : folder_(std::move(fo
     if (!failure && is_sha256(name)) by_use.emplace(file->last_write_time(failure), Entry{name, size});
   }
   for (const auto& [used, entry] : by_use) remember(entry.sha256, entry.size);
-  shrink_to(capacity_);
+  shrink_to(capacity_, most_files_);
 }
 
 bool FileCache::copy_out(const FileSpec& file, const Path& target) {
@@ -52,7 +53,7 @@ bool FileCache::copy_out(const FileSpec& file, const Path& target) {
 
 void FileCache::copy_in(const FileSpec& file, const Path& source) {
   if (index_.contains(file.sha256) || in_blocks(file.size) > capacity_) return;
-  shrink_to(capacity_ - in_blocks(file.size));
+  shrink_to(capacity_ - in_blocks(file.size), most_files_ - 1);
   const Path kept = folder_ / file.sha256;
   std::error_code failure;
   if (fs::copy_file(source, kept, fs::copy_options::overwrite_existing, failure)) {
@@ -74,12 +75,8 @@ void FileCache::evict(Entries::iterator entry) {
   entries_.erase(entry);
 }
 
-void FileCache::shrink_to(std::uint64_t size) {
-  while (size_ > size) evict(entries_.begin());
-}
-
-bool is_sha256(std::string_view text) {
-  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+void FileCache::shrink_to(std::uint64_t size, std::uint64_t files) {
+  while (size_ > size || entries_.size() > files) evict(entries_.begin());
 }
 
 bool has_content(const Path& path, const FileSpec& file) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "common/digest.hpp"
 #include "common/text.hpp"
 #include "worker/tasks/scratch.hpp"
 

@@ -75,7 +75,8 @@ TEST_CASE("a file with a wrong digest or a path outside the folder is refused") 
 
 TEST_CASE("the cache gives up its least recently used file") {
   const TempFolder temp("test");
-  FileCache cache(temp.path() / "cache", 8 * KiB);
+  const bool by_count = GENERATE(false, true);
+  FileCache cache(temp.path() / "cache", by_count ? 64 * KiB : 8 * KiB, by_count ? 2 : 100);
   const auto add = [&](const std::string& content) {
     put(temp.path() / "source", content);
     cache.copy_in(spec_of("f", content), temp.path() / "source");
@@ -87,7 +88,7 @@ TEST_CASE("the cache gives up its least recently used file") {
   add("b");
   CHECK(has("a"));
   add("c");
-  add(std::string(9 * KiB, 'x'));
+  add(std::string(65 * KiB, 'x'));
   CHECK_FALSE(has("b"));
   CHECK(has("a"));
   CHECK(has("c"));
