@@ -72,6 +72,6 @@ inline constexpr std::uint32_t losses = 5;
 /// From SIGTERM to SIGKILL.
 inline constexpr Duration kill_grace = 5s;
 /// How long a worker with a deep queue may gather reports before it sends them.
-inline constexpr Duration report_delay = 4ms;
+inline constexpr Duration report_delay = 16ms;
 
 }  // namespace dorami::limits

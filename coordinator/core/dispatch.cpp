@@ -18,7 +18,7 @@ constexpr std::uint64_t pass_budget = 8192;
 constexpr std::uint64_t most_skipped = 64;
 constexpr std::uint64_t longest_run = 1024;
 /// With a large backlog a worker is filled this much further ahead, which lets both ends batch.
-constexpr Duration batching_depth = 20ms;
+constexpr Duration batching_depth = 2 * limits::report_delay;
 
 /// How far one pass has got through one pool's queue.
 struct Cursor {
@@ -64,13 +64,15 @@ std::uint64_t run_limit(const State& state, const Worker& worker, const Need& ne
 
 /// How far beyond its forecast to fill a worker. We learn of a run of short tasks a round trip late, and over that time
 /// the forecast is off by about deviation x sqrt(rtt / (duration x slots)); with no cover for that, uneven tasks leave
-/// far slots idle. It shrinks with the backlog, so that a batch's tail is still placed task by task.
+/// far slots idle. It shrinks with the backlog, so that a batch's tail is still placed task by task, if there
+/// is a choice.
 Duration depth_for(const Worker& worker, const Need& need, Duration duration) {
   const double error =
       need.step.profile->unevenness() * std::sqrt(seconds(duration) * seconds(worker.rtt) / worker.places());
+  const Pool& pool = *need.step.lane->pool;
   const double backlog = static_cast<double>(need.backlog) * seconds(duration) /
-                         static_cast<double>(need.step.lane->pool->slots * need.step.profile->sharing());
-  return scaled(1s, std::min(backlog / 8, seconds(batching_depth) + 8 * error));
+                         static_cast<double>(pool.slots * need.step.profile->sharing());
+  return scaled(1s, std::min(pool.members.size() == 1 ? backlog : backlog / 8, seconds(batching_depth) + 8 * error));
 }
 
 /// Returns how many it sent.

@@ -175,23 +175,23 @@ TimePoint Executor::send(TimePoint now) {
   if (!returned_.empty()) messages.emplace_back(wire::Returned{std::exchange(returned_, {})});
   downloads_.ask(messages, now);
   if (!attempts_.has_news()) return never;
-  send_by_ = std::min(send_by_, now + limits::report_delay);
-  if (now < send_by_ && messages.empty() && !attempts_.has_urgent_news() && stays_busy_for(send_by_ - now)) {
-    return send_by_;
-  }
+  send_by_ = std::min(send_by_, now + time_to_gather());
+  if (now < send_by_ && messages.empty() && !attempts_.has_urgent_news()) return send_by_;
   attempts_.send_news(messages, now);
   send_by_ = never;
   return never;
 }
 
-bool Executor::stays_busy_for(Duration span) const {
-  if (slots_.size() < self_.slots || !typical_duration_) return false;
-  const double ends_per_second =
-      static_cast<double>(tasks_running_) / seconds(std::max(*typical_duration_, Duration{1}));
-  // Waiting pays only if another report is likely to come meanwhile.
-  if (ends_per_second * seconds(limits::report_delay) < 1) return false;
-  // One task for each that runs must be left over, to cover the trip that brings more.
-  return static_cast<double>(queue_.size()) >= ends_per_second * seconds(span) + static_cast<double>(tasks_running_);
+/// Each report costs the coordinator a commit, and whoever follows the job a request.
+Duration Executor::time_to_gather() const {
+  if (slots_.size() < self_.slots || !typical_duration_ || queue_.size() <= tasks_running_) return {};
+  const double between_ends =
+      seconds(*typical_duration_) / static_cast<double>(std::max<std::uint64_t>(tasks_running_, 1));
+  // Half of the queue, and one task for each that runs, are left to cover the trip that brings more.
+  const double spare =
+      std::min(between_ends * static_cast<double>(queue_.size() - tasks_running_) / 2, seconds(limits::report_delay));
+  // Waiting pays only if several reports are likely to come meanwhile.
+  return spare < 4 * between_ends ? Duration{} : scaled(1s, spare);
 }
 
 void Executor::drain(Duration grace, TimePoint now) {

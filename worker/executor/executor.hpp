@@ -133,7 +133,7 @@ class Executor {
   void welcome(const wire::Welcome& welcome, TimePoint now);
   /// Returns when to send what it held back.
   TimePoint send(TimePoint now);
-  [[nodiscard]] bool stays_busy_for(Duration span) const;
+  [[nodiscard]] Duration time_to_gather() const;
   void drain(Duration grace, TimePoint now);
   /// Returns when to look again.
   TimePoint leave(TimePoint now);

@@ -80,6 +80,8 @@ void Executor::end(Ended&& ended, TimePoint now) {
   step.ended = std::min(step.ended + 1, limits::handler_tasks);
   step.mean_seconds += (seconds(took) - step.mean_seconds) / std::min(step.ended, 256U);
 
+  // A user or a later step may be waiting for just this one.
+  if (slot->waiting.empty() && !queue_.has_step(*step.order)) send_by_ = now;
   if (!ended.output.empty()) attempts_.add_last_output(*attempt, std::move(ended.output));
   conclude(*attempt, std::move(ended.exit), now);
   vacate(*slot, *attempt, now);

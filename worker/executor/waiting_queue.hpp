@@ -36,6 +36,8 @@ class WaitingQueue {
   };
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  /// Leaves out attempts that are passed over.
+  [[nodiscard]] bool has_step(const wire::StepOrder& step) const { return step_lanes_.contains({step.job, step.step}); }
   /// Whether any of the `count` fences from `first` on is here.
   [[nodiscard]] bool overlaps(Fence first, std::uint32_t count) const;
 

@@ -62,6 +62,14 @@ TEST_CASE("reports are gathered only while the queue is deep") {
     CHECK(worker.sent<wire::Started>().size() == 1);
     CHECK(worker.sent<wire::Mark>().size() == 1);
   }
+  SECTION("deep, but of another job") {
+    worker.job(1).assign(1, 1).job(2).assign(2, 2, 100);
+    CHECK(worker.wait(1ms).exit(1).finished().succeeded());
+  }
+  SECTION("for no longer than half of the queue lasts") {
+    CHECK(worker.job(1).assign(1, 1, 13).wait(1ms).exit(1).last.messages.empty());
+    CHECK(worker.wait(5ms).sent<wire::Finished>().size() == 1);
+  }
   SECTION("shallow") { CHECK(worker.job(1).assign(1, 1, 3).wait(1ms).exit(1).finished().succeeded()); }
   SECTION("deep, but of long tasks") { CHECK(worker.job(1).assign(1, 1, 100).wait(1s).exit(1).finished().succeeded()); }
 }

@@ -69,12 +69,12 @@ TEST_CASE("a task ahead has not started: its clock waits, and a batch of answers
     worker.executor.handle(Ended{Fence{14 - left}, {}, "1", left}, worker.now);
   worker.wait(9ms);
   CHECK(worker.did<Terminate>().empty());
-  const auto finished = worker.sent<wire::Finished>();
+  REQUIRE(worker.wait(1ms).did<Terminate>().size() == 1);
+  CHECK(worker.did<Terminate>().at(0).fence == Fence{14});
+  const auto finished = worker.wait(limits::report_delay).sent<wire::Finished>();
   REQUIRE(finished.size() >= 3);
   for (std::size_t back = 1; back <= 3; ++back) CHECK(finished[finished.size() - back].took == 3ms);
   CHECK(worker.sent<wire::Started>().back().fence == Fence{14});
-  REQUIRE(worker.wait(1ms).did<Terminate>().size() == 1);
-  CHECK(worker.did<Terminate>().at(0).fence == Fence{14});
 }
 
 TEST_CASE("tasks ahead are recalled behind a slow task, by the coordinator, and when the link ends") {
