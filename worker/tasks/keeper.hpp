@@ -7,7 +7,7 @@ namespace dorami::tasks {
 /// until that closes. All signals must be blocked.
 ///
 /// A keeper is a child subreaper, so whatever is below it belongs to its attempt, however it forked or left its
-/// session, and one `waitpid` tells that nothing is left. It also spares the worker's loop the wait in `posix_spawn`.
+/// session, and one `waitpid` tells that nothing is left. It also spares the worker's loop the wait for each `exec`.
 void run_keeper(Fd socket);
 
 /// Readable while a SIGCHLD, which must be blocked, is pending.

@@ -1,11 +1,14 @@
 #include "worker/tasks/launcher.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -56,23 +59,16 @@ Done spawn_failure(const std::string& program, int error) {
 
 }  // namespace
 
-Launcher::Launcher(Group group) {
+Launcher::Launcher(Group group) : group_(group) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (!text.starts_with("DORAMI_")) inherited_.push_back({std::string(text.substr(0, text.find('='))), *entry});
   }
-  sigset_t signals;
-  posix_spawnattr_init(&attributes_);
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes_, &signals);
-  // sigfillset leaves out glibc's own two signals, which posix_spawn would then hand on as ignored.
-  std::memset(&signals, 0xff, sizeof signals);
-  posix_spawnattr_setsigdefault(&attributes_, &signals);
-  posix_spawnattr_setflags(
-      &attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (group == Group::own ? POSIX_SPAWN_SETPGROUP : 0));
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) altered_signals_.push_back(signal);
+  }
 }
-
-Launcher::~Launcher() { posix_spawnattr_destroy(&attributes_); }
 
 std::variant<pid_t, Done> Launcher::launch(Run& run, std::span<const int> descriptors) {
   const auto has_nul = [](const std::string& word) { return word.find('\0') != std::string::npos; };
@@ -102,18 +98,47 @@ std::variant<pid_t, Done> Launcher::launch(Run& run, std::span<const int> descri
   for (auto& [name, value] : run.environment) environment.push_back(value.insert(0, name + '=').data());
   environment.push_back(nullptr);
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  int error = 0;
-  for (int target = 0; const int source : descriptors) {
-    if (error == 0) error = posix_spawn_file_actions_adddup2(&files, source, target++);
-  }
-  pid_t pid = 0;
-  if (error == 0)
-    error = posix_spawn(&pid, program->c_str(), &files, &attributes_, arguments.data(), environment.data());
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) return spawn_failure(*program, error);
+  const pid_t pid = start({program->c_str(), arguments.data(), environment.data(), descriptors});
+  if (pid < 0) return spawn_failure(*program, errno);
   return pid;
+}
+
+/// posix_spawn maps a stack and resets every signal for each child, which costs a tiny command 3% of its time.
+pid_t Launcher::start(const Child& child) const {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  // No handler of ours may run in the child, which shares our memory.
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  volatile int failure = 0;
+  // NOLINTBEGIN(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork): the child makes only system calls
+  const pid_t pid = vfork();
+  if (pid == 0) {
+    become(child);
+    failure = errno;
+    _exit(cannot_run);
+  }
+  // NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
+  const int error = pid < 0 ? errno : failure;
+  if (pid > 0 && error != 0) waitpid(pid, nullptr, 0);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  return error == 0 ? pid : -1;
+}
+
+void Launcher::become(const Child& child) const {
+  if (group_ == Group::own && setpgid(0, 0) != 0) return;
+  for (int target = 0; const int source : child.descriptors) {
+    if ((source == target ? fcntl(source, F_SETFD, 0) : dup2(source, target)) < 0) return;
+    ++target;
+  }
+  // The kernel's form of SIG_DFL. glibc would refuse to set its own two signals.
+  constexpr std::array<long, 4> by_default{};
+  for (const int signal : altered_signals_) syscall(SYS_rt_sigaction, signal, by_default.data(), nullptr, NSIG / 8);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  execve(child.program, child.arguments, child.environment);
 }
 
 Done describe_status(int status) {

@@ -1,5 +1,5 @@
-// Usage: spawn_loop COUNT. Runs /bin/true that often, four at a time, and does nothing else: no scheduler can be
-// faster.
+// Usage: spawn_loop COUNT. Runs /bin/true that often, four at a time, and does nothing else. It gets an input, as
+// from the others: with one argument it loads its locale, which is a quarter of its time.
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +14,8 @@ namespace {
 
 void run_all(std::atomic<long>& left) {
   std::string program = "/bin/true";
-  const std::array<char*, 2> arguments{program.data(), nullptr};
+  std::string input = "0123456789abcdef";
+  const std::array<char*, 3> arguments{program.data(), input.data(), nullptr};
   while (left-- > 0) {
     pid_t child = 0;
     int status = 0;
