@@ -62,7 +62,7 @@ void Pace::add(double log_ratio, double variance) {
   const double gain = variance_ / (variance_ + std::max(variance, 0.002));
   variance_ *= 1 - gain;
   log_slowness_ = std::clamp(log_slowness_ + (log_ratio - log_slowness_) * gain, -2.5, 2.5) * 0.9999;
-  const bool is_noise = std::abs(log_slowness_) < std::max(0.15, 2 * std::sqrt(variance_));
+  const bool is_noise = std::abs(log_slowness_) < std::max(0.15, std::sqrt(variance_));
   slowness_ = is_noise ? 1 : std::exp(log_slowness_);
 }
 
@@ -77,15 +77,16 @@ void Profile::add_success(WorkerId worker, Pace& pace, Duration took, std::uint6
   compared_ = compared_ || worker != first_worker_;
   const double micros = std::max(1.0, static_cast<double>(took.count()));
   const double logarithm = std::log(micros);
-  // A very short task times the start of a process, which says little of a machine's speed.
-  if (compared_ && took >= 10ms) pace.add(logarithm - mean_log_, log_variance_);
+  // A very short task times the start of a process, which says little of a machine's speed. Going by this
+  // task's own duration would leave out a fast worker's quickest samples, and make it look slower.
+  if (compared_ && mean_us_ >= 10'000) pace.add(logarithm - mean_log_, log_variance_);
   if (samples_ > 0) {
     const double surprise = logarithm - pace.log_slowness() - mean_log_;
     log_variance_ += (surprise * surprise - log_variance_) * std::max(1 / static_cast<double>(samples_ + 1), 0.02);
   }
 
   ++samples_;
-  const double weight = std::max(1 / static_cast<double>(samples_), 0.05);
+  const double weight = std::max(1 / static_cast<double>(samples_), 0.02);
   mean_us_ += (micros / pace.slowness() - mean_us_) * weight;
   deviation_us_ += (std::abs(micros / pace.slowness() - mean_us_) - deviation_us_) * weight;
   mean_log_ += (logarithm - pace.log_slowness() - mean_log_) * weight;

@@ -68,7 +68,7 @@ void report_mixed_fleet(const std::vector<Region>& regions) {
   for (const double load : {0.1, 0.3, 0.5, 0.7}) {
     double actual = 0;
     double greedy = 0;
-    constexpr int seeds = 3;
+    constexpr int seeds = 10;
     for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
       Random random(seed);
       std::vector<WorkerPlan> workers;
