@@ -166,8 +166,12 @@ void Core::frame(LinkId link, std::string_view bytes) {
     }
     worker->heard_at = state.now;
     worker->link_estimate.count_bytes(bytes.size());
-    state.fleet.mark_changed(*worker);
-    while (!bytes.empty() && worker->has_link()) on_report(state, *worker, decode_front<wire::FromWorker>(bytes));
+    while (!bytes.empty() && worker->has_link()) {
+      auto report = decode_front<wire::FromWorker>(bytes);
+      // Most of a large fleet's messages are pongs, which seldom change a forecast.
+      if (!std::holds_alternative<wire::Pong>(report)) state.fleet.mark_changed(*worker);
+      on_report(state, *worker, std::move(report));
+    }
   } catch (const Error& error) {
     state.warn(fmt::format("closed the link of {}: a bad frame: {}",
                            worker != nullptr ? "worker " + worker->name() : "a joining worker", error.what()));

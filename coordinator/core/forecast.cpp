@@ -6,6 +6,12 @@
 #include "coordinator/core/worker.hpp"
 
 namespace dorami::core {
+namespace {
+
+/// How late a task's report may be before that is worth a new forecast.
+Duration leeway(Duration duration) { return 1ms + duration / 16; }
+
+}  // namespace
 
 void Forecast::rebuild(Worker& worker, TimePoint now) {
   sure_.clear();
@@ -30,13 +36,14 @@ void Forecast::add_running(Worker& worker, TimePoint now) {
   for (const auto& [fence, flight] : worker.running) {
     if (free == 0) break;
     --free;
-    TimePoint end = flight.started_at + worker.duration_of(flight);
+    const Duration duration = worker.duration_of(flight);
+    TimePoint end = flight.started_at + duration;
     // An overdue task is expected to run on for half as long as it is late.
     const Duration late = std::max(known - end, Duration{});
     if (late > Duration{}) end = known + late / 2;
     push(end, flight.step != nullptr && worker.can_send_behind(*flight.step->profile, end - flight.started_at));
     first_end_ = std::min(first_end_, end);
-    stale_at_ = std::min(stale_at_, end + rtt_ + 1ms);
+    stale_at_ = std::min(stale_at_, end + rtt_ + leeway(duration));
   }
   for (; free > 0; --free) push(known, true);
 }
@@ -74,7 +81,7 @@ TimePoint Forecast::add(TimePoint not_before, Duration duration, bool sure) {
   const TimePoint start = std::max(slots.back(), not_before);
   slots.pop_back();
   push(start + duration, sure && behind_sure);
-  stale_at_ = std::min(stale_at_, start + duration + rtt_ + 1ms);
+  stale_at_ = std::min(stale_at_, start + duration + rtt_ + leeway(duration));
   return start;
 }
 

@@ -1,5 +1,7 @@
 #include "coordinator/core/interval_set.hpp"
 
+#include <algorithm>
+
 #include "common/error.hpp"
 
 namespace dorami::core {
@@ -49,6 +51,20 @@ std::vector<Interval> IntervalSet::intervals() const {
   all.reserve(runs_.size());
   for (const auto& [end, first] : runs_) all.push_back({first, end - first});
   return all;
+}
+
+void add_index(std::vector<Interval>& runs, std::uint64_t index) {
+  auto next = std::ranges::upper_bound(runs, index, {}, &Interval::first);
+  const bool has_previous = next != runs.begin();
+  invariant(!has_previous || std::prev(next)->end() <= index, "a task is added to a list once");
+  if (has_previous && std::prev(next)->end() == index) {
+    ++std::prev(next)->count;
+  } else {
+    next = std::next(runs.insert(next, {index, 1}));
+  }
+  if (next == runs.end() || next->first != index + 1) return;
+  std::prev(next)->count += next->count;
+  runs.erase(next);
 }
 
 }  // namespace dorami::core

@@ -30,4 +30,7 @@ class IntervalSet {
   std::uint64_t size_ = 0;
 };
 
+/// The same for a short sorted list, as the store keeps them. `index` must not be in it.
+void add_index(std::vector<Interval>& runs, std::uint64_t index);
+
 }  // namespace dorami::core

@@ -20,7 +20,7 @@ Job::Job(stored::Job stored) : definition(std::move(stored.definition)), summary
     step.add_fresh({0, step.spec->dedup.empty() ? step.own_tasks : step.record.screened});
     step.add_fresh({step.own_tasks, step.record.spawned});
   }
-  for (const auto& [key, outcomes] : stored.outcomes) load_page(key, outcomes);
+  for (auto& [key, outcomes] : stored.outcomes) load_page(key, std::move(outcomes));
   for (auto& [key, history] : stored.histories) {
     Step& step = steps.at(key.first);
     if (step.is_waiting(key.second)) step.load_history(key.second, std::move(history));
@@ -35,30 +35,31 @@ Step* Job::step_named(std::string_view name) {
   return found == names_.end() ? nullptr : found->second;
 }
 
-void Job::load_page(PageKey key, const Outcomes& outcomes) {
+void Job::load_page(PageKey key, Outcomes outcomes) {
   Step& step = steps.at(key.first);
-  Page page;
-  const auto load = [&](const std::vector<Interval>& spans, IntervalSet& set) {
+  const auto load = [&](const std::vector<Interval>& spans) {
+    std::uint64_t count = 0;
     for (const Interval span : spans) {
-      set.add(span);
       step.remove_fresh(span);
+      count += span.count;
     }
+    return count;
   };
-  load(outcomes.succeeded, page.succeeded);
-  load(outcomes.failed, page.failed);
-  load(outcomes.duplicates, page.duplicates);
-  step.ended += page.size();
-  step.failed += page.failed.size();
-  if (page.size() < Outcomes::page_size) pages_[key] = std::move(page);
+  const std::uint64_t failed = load(outcomes.failed);
+  const std::uint64_t size = failed + load(outcomes.succeeded) + load(outcomes.duplicates);
+  step.ended += size;
+  step.failed += failed;
+  if (size < Outcomes::page_size) pages_[key] = {std::move(outcomes), size};
 }
 
 void Job::add_result(Step& step, stored::Result result) {
   Page& page = pages_[{step.index, result.index / Outcomes::page_size}];
+  ++page.size;
   if (result.succeeded()) {
-    page.succeeded.add({result.index, 1});
+    add_index(page.outcomes.succeeded, result.index);
     ++summary.succeeded;
   } else {
-    page.failed.add({result.index, 1});
+    add_index(page.outcomes.failed, result.index);
     ++summary.failed;
     ++step.failed;
   }
@@ -68,7 +69,9 @@ void Job::add_result(Step& step, stored::Result result) {
 
 void Job::add_duplicate(Step& step, TaskIndex index) {
   const PageKey key{step.index, index / Outcomes::page_size};
-  pages_[key].duplicates.add({index, 1});
+  Page& page = pages_[key];
+  ++page.size;
+  add_index(page.outcomes.duplicates, index);
   changed_pages_.insert(key);
   ++step.ended;
   ++step.record.duplicates;
@@ -108,8 +111,8 @@ void Job::flush(Batch& batch) {
     const Page& page = pages_.at(key);
     batch.emplace_back(
         Put{keys::outcomes(id(), key.first, key.second),
-            encode(Outcomes{page.succeeded.intervals(), page.failed.intervals(), page.duplicates.intervals()})});
-    if (page.size() == Outcomes::page_size) pages_.erase(key);
+            encode(page.outcomes)});
+    if (page.size == Outcomes::page_size) pages_.erase(key);
   }
   for (const StepIndex index : std::exchange(changed_steps_, {})) {
     Step& step = steps[index];

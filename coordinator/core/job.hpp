@@ -92,15 +92,12 @@ struct Job {
 
  private:
   struct Page {
-    IntervalSet succeeded;
-    IntervalSet failed;
-    IntervalSet duplicates;
-
-    [[nodiscard]] std::uint64_t size() const { return succeeded.size() + failed.size() + duplicates.size(); }
+    stored::Outcomes outcomes;
+    std::uint64_t size = 0;
   };
   using PageKey = std::pair<StepIndex, std::uint64_t>;
 
-  void load_page(PageKey key, const stored::Outcomes& outcomes);
+  void load_page(PageKey key, stored::Outcomes outcomes);
   void write_spawned(Step& step, Batch& batch) const;
 
   /// Only those that are partly done.

@@ -48,6 +48,23 @@ TEST_CASE("an IntervalSet holds what a std::set does, in the fewest runs") {
   }
 }
 
+TEST_CASE("a list takes indexes in any order, once each, and stays in the fewest runs") {
+  sim::Random random(GENERATE(1, 2, 3));
+  std::vector<Interval> list;
+  std::set<std::uint64_t> model;
+  while (model.size() < 60) {
+    const std::uint64_t index = random.below(60);
+    if (model.insert(index).second) {
+      add_index(list, index);
+    } else {
+      REQUIRE_THROWS_AS(add_index(list, index), std::logic_error);
+    }
+    Runs runs;
+    for (const Interval span : list) runs.emplace_back(span.first, span.end());
+    REQUIRE(runs == runs_of(model));
+  }
+}
+
 TEST_CASE("an IntervalSet of a trillion tasks is as small as its gaps") {
   IntervalSet set;
   set.add({0, limits::tasks_per_step});
