@@ -20,13 +20,11 @@ std::uint64_t LinkEstimate::ping(TimePoint now) {
 
 void LinkEstimate::pong(std::uint64_t serial, TimePoint now) {
   if (serial <= answered_ || serial > answered_ + unanswered_.size()) return;
-  Duration sample{};
-  for (; answered_ < serial; ++answered_) {
-    sample = now - unanswered_.front();
-    unanswered_.pop_front();
-  }
+  const auto last = unanswered_.begin() + static_cast<std::ptrdiff_t>(serial - std::exchange(answered_, serial) - 1);
+  const Duration sample = now - *last;
+  unanswered_.erase(unanswered_.begin(), last + 1);
   learn_bandwidth(sample, now);
-  while (!samples_.empty() && samples_.front().at < now - rtt_window) samples_.pop_front();
+  while (!samples_.empty() && samples_.front().at < now - rtt_window) samples_.erase(samples_.begin());
   samples_.push_back({now, sample});
   least_ = std::min(least_.value_or(sample), sample);
   jitter_ += (std::min<Duration>(sample - *rtt(), 20ms) - jitter_) / 4;

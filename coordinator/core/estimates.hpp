@@ -1,6 +1,6 @@
 #pragma once
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -40,9 +40,9 @@ class LinkEstimate {
   };
   void learn_bandwidth(Duration sample, TimePoint now);
 
-  std::deque<TimePoint> unanswered_;
+  boost::container::small_vector<TimePoint, 2> unanswered_;
   std::uint64_t answered_ = 0;
-  std::deque<Sample> samples_;
+  boost::container::small_vector<Sample, 5> samples_;
   std::optional<Duration> least_;
   Duration jitter_{};
   std::uint64_t bytes_ = 0;

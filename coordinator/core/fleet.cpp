@@ -159,7 +159,13 @@ void Fleet::set_has_queue(Worker& worker, bool has_queue) {
 }
 
 void Fleet::review(TimePoint now) {
-  while (Worker* due = reviews_.pop(now)) mark_changed(*due);
+  while (Worker* due = reviews_.pop(now)) {
+    if (due->changed || due->forecast.stale_at() <= now) {
+      mark_changed(*due);
+    } else {
+      update_openness(*due, now);
+    }
+  }
   for (Worker* worker : changed_) {
     worker->changed = false;
     if (!worker->indexed) continue;

@@ -1,9 +1,9 @@
 #pragma once
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "coordinator/core/timers.hpp"
@@ -91,7 +91,7 @@ class Fleet {
   void unindex(Worker& worker);
 
   std::map<std::string, Worker, std::less<>> workers_;
-  std::unordered_map<WorkerId, Worker*> by_id_;
+  boost::unordered_flat_map<WorkerId, Worker*> by_id_;
   std::uint64_t last_id_ = 0;
   std::map<Requirement, Pool> pools_;
   std::vector<Worker*> changed_;

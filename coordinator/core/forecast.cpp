@@ -71,12 +71,14 @@ void Forecast::add_queued(Worker& worker, TimePoint now) {
     const Duration duration = worker.duration_of(next);
     next.started_at = add(next.sent_at, duration, worker.can_send_behind(*next.step->profile, duration));
   }
-  stale_at_ = std::min(stale_at_, std::max(oldest + rtt_, now) + std::max(limits::report_delay, (now - oldest) / 8));
+  const Duration patience =
+      std::max({limits::report_delay, leeway(worker.queued.begin()->second.estimate), (now - oldest) / 8});
+  stale_at_ = std::min(stale_at_, std::max(oldest + rtt_, now) + patience);
 }
 
 TimePoint Forecast::add(TimePoint not_before, Duration duration, bool sure) {
   const bool behind_sure = !sure_.empty();
-  std::vector<TimePoint>& slots = behind_sure ? sure_ : unsure_;
+  Slots& slots = behind_sure ? sure_ : unsure_;
   std::ranges::pop_heap(slots, std::greater{});
   const TimePoint start = std::max(slots.back(), not_before);
   slots.pop_back();
@@ -86,7 +88,7 @@ TimePoint Forecast::add(TimePoint not_before, Duration duration, bool sure) {
 }
 
 void Forecast::push(TimePoint free_at, bool sure) {
-  std::vector<TimePoint>& slots = sure ? sure_ : unsure_;
+  Slots& slots = sure ? sure_ : unsure_;
   slots.push_back(free_at);
   std::ranges::push_heap(slots, std::greater{});
 }

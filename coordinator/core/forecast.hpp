@@ -1,6 +1,6 @@
 #pragma once
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
-#include <vector>
 
 #include "common/units.hpp"
 
@@ -36,9 +36,11 @@ class Forecast {
   void add_queued(Worker& worker, TimePoint now);
   void push(TimePoint free_at, bool sure);
 
-  /// Heaps, earliest first.
-  std::vector<TimePoint> sure_;
-  std::vector<TimePoint> unsure_;
+  /// A heap, earliest first. In a large fleet each worker is out of the CPU's cache, so every pointer costs a miss.
+  using Slots = boost::container::small_vector<TimePoint, 8>;
+
+  Slots sure_;
+  Slots unsure_;
   Duration rtt_{};
   TimePoint first_end_{};
   TimePoint stale_at_ = never;

@@ -68,7 +68,7 @@ struct State {
   Fence next_fence{};
 
   Fleet fleet;
-  std::unordered_map<LinkId, WorkerId> links;
+  boost::unordered_flat_map<LinkId, WorkerId> links;
   /// Links that are closed at that time unless they belong to a worker.
   std::deque<std::pair<TimePoint, LinkId>> on_probation;
   /// Workers from before the restart that have neither reported nor timed out.
