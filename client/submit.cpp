@@ -97,6 +97,10 @@ std::string stage(Api& api, LocalJob job) {
   if (!job.input_files.empty()) attach_inputs(api, job, [&](const TakeInput& take) { for_each_input(job, take); });
   Submission& submission = job.submission;
   submission.spec.files = job.bundle.files();
+  if (submission.spec.bundle_size() <= largest_inline_bundle) {
+    job.bundle.read([&](std::string_view bytes) { submission.bundle += bytes; });
+    return submission_json(submission);
+  }
   std::string part;
   std::uint64_t offset = 0;
   const auto flush = [&] { upload_part(api, submission, "files", std::exchange(offset, offset + part.size()), part); };

@@ -30,7 +30,8 @@ void for_each_input(const LocalJob& job, const TakeInput& take);
 /// that one request submits it; any other is uploaded as it comes.
 void attach_inputs(Api& api, LocalJob& job, const std::function<void(const TakeInput&)>& feed);
 
-/// Uploads the job's files and its `input_files`, and returns the body of its submit.
+/// Returns the body of the job's submit. Its files and its `input_files` are in that if they are small, and are
+/// otherwise uploaded.
 std::string stage(Api& api, LocalJob job);
 
 /// Returns once the job is durable. However often the request is tried, it makes one job.

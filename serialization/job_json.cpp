@@ -23,6 +23,8 @@ constexpr auto uploaded_keys = std::to_array<Key<InputSlice>>({
      .required = true},
 });
 
+constexpr std::string_view not_base64 = "must be base64, with '+', '/' and '=' as padding, and no white space";
+
 /// Step names go into URLs, variables and `step/index`.
 void check_step_name(std::string_view name, const Field& step) {
   const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
@@ -90,6 +92,25 @@ ScheduleSpec read_schedule(const Field& map) {
   return schedule;
 }
 
+std::string read_inline_bundle(const Field& value) {
+  const std::string_view text = value.text(limits::request_body);
+  const std::size_t padding = text.ends_with("==") ? 2 : static_cast<std::size_t>(text.ends_with('='));
+  if (text.size() / 4 * 3 > largest_inline_bundle + padding) {
+    value.refuse(fmt::format("holds more than {}; send the files in an upload", format_size(largest_inline_bundle)),
+                 Fault::too_large);
+  }
+  // The decoder lets white space at either end pass, and '=' anywhere.
+  if (text.size() % 4 == 0 && text.find('=') >= text.size() - padding) {
+    try {
+      std::string bytes = from_base64(text);
+      if (bytes.size() + padding == text.size() / 4 * 3) return bytes;
+    } catch (const Error&) {
+      value.refuse(not_base64);
+    }
+  }
+  value.refuse(not_base64);
+}
+
 /// The entries of a map that are read or checked once all others are known.
 class Entries {
  public:
@@ -120,9 +141,7 @@ class JobReader {
     if (job.steps.empty()) {
       throw DocumentError(Error(Fault::bad_input, "steps: a job needs at least one step", "steps"), 1);
     }
-    if ((uploaded_ > 0 || job.bundle_size() > 0) && !draft_.submission.upload) {
-      throw Error(Fault::bad_input, "upload: is needed by a job with files or uploaded inputs", "upload");
-    }
+    check_contents();
     if (job.steps.size() == 1) {
       StepSpec& only = job.steps.front();
       job.priority = std::clamp(job.priority + std::exchange(only.priority, 0), -limits::priority, limits::priority);
@@ -134,6 +153,21 @@ class JobReader {
   }
 
  private:
+  void check_contents() const {
+    const Submission& submission = draft_.submission;
+    const std::uint64_t size = submission.spec.bundle_size();
+    if (carries_files_ && submission.bundle.size() != size) {
+      throw Error(Fault::bad_input,
+                  fmt::format("files_base64: holds {} bytes, and the sizes in 'files' add up to {}",
+                              submission.bundle.size(), size),
+                  "files_base64");
+    }
+    if ((uploaded_ > 0 || size > submission.bundle.size()) && !submission.upload) {
+      throw Error(Fault::bad_input,
+                  "upload: is needed by a job with uploaded inputs, or with files and no 'files_base64'", "upload");
+    }
+  }
+
   /// A job file is spared this, since its name and its keys may yet come from the command line.
   void finish_request() {
     JobSpec& job = draft_.submission.spec;
@@ -150,6 +184,9 @@ class JobReader {
     if (key == "upload" && source_ == Source::request) {
       submission.upload = parse_job_id(value.text(limits::name));
       if (!submission.upload) value.refuse("is not the id of an upload");
+    } else if (key == "files_base64" && source_ == Source::request) {
+      carries_files_ = value.kind() != Kind::null;
+      if (carries_files_) submission.bundle = read_inline_bundle(value);
     } else if (key == "steps") {
       read_steps(value);
     } else if (key == "$schema") {
@@ -301,6 +338,7 @@ class JobReader {
   std::vector<const StepSpec*> needed_by_;
   std::uint64_t listed_ = 0;
   std::uint64_t uploaded_ = 0;
+  bool carries_files_ = false;
 };
 
 }  // namespace

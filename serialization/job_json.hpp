@@ -5,11 +5,15 @@
 #include <string_view>
 #include <vector>
 
+#include "common/units.hpp"
 #include "common/views.hpp"
 
 namespace dorami {
 
 class Field;
+
+/// The most bytes of files that a job's request may carry itself. More go up in an upload.
+inline constexpr std::uint64_t largest_inline_bundle = 256 * KiB;
 
 /// The body of `POST /v1/jobs`.
 struct Submission {
@@ -17,7 +21,9 @@ struct Submission {
   /// The job's input list, each input ended by a NUL byte, when the steps list their inputs in the body. See
   /// common/inputs.hpp for the tagged ones.
   std::string inputs;
-  /// The upload that holds the job's bundle, and its input list when steps say `"inputs": {"uploaded": COUNT}`.
+  /// The bytes of all its files, end to end, when the body carries them as `files_base64`.
+  std::string bundle;
+  /// The upload that holds any other bundle, and the input list when steps say `"inputs": {"uploaded": COUNT}`.
   std::optional<JobId> upload;
   /// With it, the job is not run now but at these times. It then has a name, which is the schedule's.
   std::optional<ScheduleSpec> schedule;
@@ -45,8 +51,8 @@ struct InputFile {
   std::vector<std::string> columns;
 };
 
-/// A job as people write it: the same schema, but with no upload, and its `files`, which are paths on the client's
-/// machine, are left to the caller.
+/// A job as people write it: the same schema, but with no `upload` or `files_base64`, and its `files`, which are paths
+/// on the client's machine, are left to the caller.
 struct JobDraft {
   Submission submission;
   /// These steps have no inputs yet.

@@ -101,6 +101,7 @@ std::string submission_json(const Submission& submission) {
       if (!is_unset(value)) json::write_entry(out, key, value);
     }
   });
+  if (!submission.bundle.empty()) json::write_entry(out, "files_base64", to_base64(submission.bundle));
   if (submission.upload) json::write_entry(out, "upload", *submission.upload);
   if (submission.schedule) json::write_entry(out, "schedule", *submission.schedule);
   json::write_key(out, "steps");

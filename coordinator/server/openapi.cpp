@@ -90,6 +90,12 @@ void add_job_schemas(Schemas& schemas) {
   object& keys = job.at("properties").as_object();
   keys["files"] = schemas.of<std::vector<FileSpec>>();
   schemas.named.at("FileSpec").as_object()["required"] = array{"path", "size", "sha256"};
+  keys["files_base64"] = object{
+      {"type", "string"},
+      {"contentEncoding", "base64"},
+      {"maxLength", (largest_inline_bundle + 2) / 3 * 4},
+      {"description", fmt::format("The bytes of its files, end to end, in place of an upload of them. At most {}.",
+                                  format_size(largest_inline_bundle))}};
   keys["upload"] = object{{"type", "string"}, {"description", "The upload that holds its files or inputs."}};
   object& step = schemas.named.at("step").at("properties").as_object();
   for (const char* local : {"csv", "jsonl", "columns", "encoding"}) step.erase(local);

@@ -46,7 +46,19 @@ void require_upload(Reader& reader, JobId id) {
               fmt::format("there is no upload {}: it has expired, or a job has taken it", to_string(id)), "upload");
 }
 
-/// A job's id and definition, with the writes that give it its inputs and its upload.
+void require_no_uploaded_files(Reader& reader, JobId upload) {
+  bool has_files = false;
+  reader.scan_keys(keys::under(keys::bundle(upload)), [&](std::string_view) {
+    has_files = true;
+    return false;
+  });
+  if (!has_files) return;
+  throw Error(Fault::bad_input,
+              fmt::format("files_base64: upload {} holds files too; send them all in one way", to_string(upload)),
+              "files_base64");
+}
+
+/// A job's id and definition, with the writes that give it its inputs, its files and its upload.
 struct Contents {
   JobId job{};
   stored::Definition definition;
@@ -61,10 +73,13 @@ Contents take_contents(Services& services, Submission& submission) {
   const std::uint64_t listed = submission.inputs.empty() ? 0 : definition.spec.input_count();
   Batch batch;
   write_inputs(batch, job, 0, submission.inputs);
+  write_bundle(batch, job, 0, submission.bundle);
   if (listed > 0) definition.input_bytes = submission.inputs.size() / listed;
   if (submission.upload) {
     require_upload(reader, job);
-    check_upload(reader, job, definition.spec.input_count() - listed, definition.spec.bundle_size());
+    if (!submission.bundle.empty()) require_no_uploaded_files(reader, job);
+    check_upload(reader, job, definition.spec.input_count() - listed,
+                 definition.spec.bundle_size() - submission.bundle.size());
     if (listed == 0) definition.input_bytes = typical_input_size(reader, job);
     batch.emplace_back(Erase{keys::only(keys::draft(job))});
   }

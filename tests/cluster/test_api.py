@@ -2,6 +2,7 @@
 
 import base64
 import concurrent.futures
+import hashlib
 import json
 import os
 import socket
@@ -140,6 +141,54 @@ def test_an_upload_must_match_its_job(empty):
     empty.api("PUT", f"/v1/uploads/{upload}/inputs/0", b"a\0b\0", 204)
     assert empty.api("POST", "/v1/jobs", job, 201)["id"] == upload
     empty.api("PUT", f"/v1/uploads/{upload}/inputs/0", b"x\0y\0", 404)
+
+
+def carrying(content):
+    """A job that prints the one file that its request carries."""
+    file = {"path": "data", "size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    steps = {"main": {"run": ["cat", "data"]}}
+    return {"files": [file], "files_base64": base64.b64encode(content).decode(), "steps": steps}
+
+
+@pytest.mark.parametrize("size", [1, 256 << 10])
+def test_files_in_a_request_are_durable_with_their_one_job(empty, size):
+    content, key = os.urandom(size), {"Idempotency-Key": "k"}
+    job = empty.api("POST", "/v1/jobs", carrying(content), 201, key)["id"]
+    empty.restart()
+    assert empty.api("POST", "/v1/jobs", carrying(content), 201, key)["id"] == job
+    empty.api("POST", "/v1/jobs", carrying(b"other"), 409, key)
+    empty.worker("one")
+    empty.cli("wait", job)
+    assert empty.cli("results", job).stdout == content
+
+
+def test_files_in_a_request_serve_each_run_of_a_schedule(cluster):
+    for content in [b"old", b"old", b"new"]:
+        cluster.api("PUT", "/v1/schedules/s", carrying(content) | {"name": "s", "schedule": {"cron": "0 0 29 2 *"}})
+        job = cluster.api("POST", "/v1/schedules/s/trigger", status=201)["id"]
+        cluster.cli("wait", job)
+        assert cluster.cli("results", job).stdout == content
+
+
+def test_files_in_a_request_go_with_uploaded_inputs_and_not_with_uploaded_files(cluster):
+    def upload(kind, part):
+        id = cluster.api("POST", "/v1/uploads", status=201)["id"]
+        cluster.api("PUT", f"/v1/uploads/{id}/{kind}/0", part, 204)
+        return {"upload": id}
+
+    job = carrying(b"abc")
+    for change, status, says in [
+        (upload("files", b"abc"), 400, "holds files too"),
+        ({"files_base64": "YWI="}, 400, "holds 2 bytes"),
+        ({"files": []}, 400, "add up to 0"),
+        ({"files_base64": "abc"}, 400, "must be base64"),
+        (carrying(bytes((256 << 10) + 1)), 413, "in an upload"),
+    ]:
+        problem = cluster.api("POST", "/v1/jobs", job | change, status)
+        assert problem["field"] == "files_base64" and says in problem["detail"]
+    assert cluster.api("GET", "/v1/jobs")["items"] == []
+    job |= upload("inputs", b"data\0") | {"steps": {"main": {"run": ["cat"], "inputs": {"uploaded": 1}}}}
+    assert cluster.api("POST", "/v1/jobs?wait=true", job)["results"][0]["output"] == "abc"
 
 
 def test_bad_requests_name_their_cause_and_the_cluster_goes_on(cluster):

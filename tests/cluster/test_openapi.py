@@ -126,6 +126,7 @@ def test_real_answers_fit_the_document(cluster):
     call("GET", "/v1/jobs/{id}", status=404, id=job)
 
     small = {"name": "small", "steps": {"main": {"run": ["true"]}}}
+    small |= {"files": body["files"], "files_base64": "YWJj"}
     assert call("POST", "/v1/jobs?wait=true", small)["results"]
     scheduled = small | {"schedule": {"cron": "0 0 29 2 *"}}
     call("POST", "/v1/jobs", scheduled)

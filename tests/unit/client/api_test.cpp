@@ -260,6 +260,22 @@ TEST_CASE("a handler's input may be deeper than a job") {
   CHECK(server.requests().at(1).body == deep + '\0');
 }
 
+TEST_CASE("small files travel in the submit, and one byte more takes an upload") {
+  const Scratch scratch;
+  const Cluster cluster;
+  Server server(cluster, created);
+  Api api = api_for(cluster, server.url());
+  LocalJob job = echo_job();
+  const std::string rest(largest_inline_bundle - 5, '\xff');
+  job.bundle.add(scratch.write("b", rest));
+  job.bundle.add(scratch.write("a", "first"));
+  CHECK((parse_submission(stage(api, job)).bundle == "first" + rest));
+  CHECK(server.requests().empty());
+  job.bundle.add(scratch.write("c", "!"));
+  CHECK(parse_submission(stage(api, job)).bundle.empty());
+  CHECK((server.requests().at(1).body == "first" + rest + "!"));
+}
+
 TEST_CASE("files are uploaded end to end") {
   const Scratch scratch;
   const Cluster cluster;

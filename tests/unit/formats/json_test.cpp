@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/error.hpp"
+#include "common/text.hpp"
 #include "serialization/job_json.hpp"
 #include "tests/support/matchers.hpp"
 
@@ -133,6 +134,29 @@ TEST_CASE("shipped files stay inside the job's folder") {
   }
   CHECK_THAT(refusal(job_with_files("a", "a")), Says("twice"));
   CHECK_THAT(refusal(job_with_files("a/b", "a")), Says("both a file and a folder"));
+}
+
+TEST_CASE("a request may carry the bytes of its files") {
+  const auto carrying = [](std::size_t size, const std::string& value) {
+    return fmt::format(R"({{"files_base64": {}, "steps": {{"main": {{"run": ["true"]}}}},
+                           "files": [{{"path": "a", "size": {}, "sha256": "{}"}}]}})",
+                       value, size, std::string(64, 'a'));
+  };
+  const auto with_bytes = [&](const std::string& bytes) {
+    return carrying(bytes.size(), '"' + to_base64(bytes) + '"');
+  };
+  for (const std::string& bytes : {""s, "\0"s, "\xff\xfe"s, "abc"s, std::string(largest_inline_bundle, 'x')}) {
+    CHECK((parse_submission(submission_json(parse_submission(with_bytes(bytes)))).bundle == bytes));
+  }
+  CHECK_THAT(refusal(with_bytes(std::string(largest_inline_bundle + 1, 'x'))), Says("more than 256"));
+  CHECK_THAT(refusal(carrying(2, R"("YWJj")")), Says("holds 3 bytes, and the sizes in 'files' add up to 2"));
+  CHECK_THAT(refusal(carrying(2, R"("")")), Says("holds 0 bytes"));
+  CHECK_THAT(refusal(carrying(2, "null")), StartsWith("upload | "));
+  CHECK_THAT(refusal(carrying(3, "1234")), StartsWith("files_base64 | "));
+  for (const char* text :
+       {"YWI", "YW-_", "Y=Jj", "YW=j", "Y===", "====", "=", "YWJj\\n", "    YWJj", "YWJj    ", "YW j"}) {
+    CHECK_THAT(refusal(carrying(3, fmt::format(R"("{}")", text))), Says("files_base64: must be base64"));
+  }
 }
 
 TEST_CASE("malformed JSON is refused with its position") {
