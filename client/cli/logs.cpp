@@ -7,6 +7,7 @@
 #include "client/cli/connection.hpp"
 #include "client/cli/interrupt.hpp"
 #include "client/live_streams.hpp"
+#include "common/insights.hpp"
 #include "common/text.hpp"
 
 namespace dorami::cli {
@@ -29,6 +30,10 @@ TaskName parse_task(const std::string& word, const JobStatus& job) {
                 fmt::format("job {} has no task {}; tasks are counted from 0", to_string(job.id), word));
   }
   return {slash == std::string::npos ? "" : word.substr(0, slash), *index};
+}
+
+std::uint64_t count_steps(client::Api& api, JobId job) {
+  return api.get<StepList>(client::job_route(job) + "/steps?limit=1").count;
 }
 
 class LogPrinter {
@@ -89,7 +94,10 @@ int print_logs(const Arguments& arguments, Console& console) {
   if (task && !task->step.empty()) route = client::with_query(route, "task", arguments.operands[1]);
 
   LogPrinter printer(api, console, job, task);
-  const auto following = [&] { return arguments.has(follow_option) && !printer.task_ended(); };
+  const bool follows = arguments.has(follow_option);
+  // Any step may yet spawn a task of that index, so among several steps only the job's end is the end.
+  const bool is_one_task = follows && task && (!task->step.empty() || count_steps(api, job.id) == 1);
+  const auto following = [&] { return follows && !(is_one_task && printer.task_ended()); };
   if (following()) api.patience().outage = Duration::max();
   std::optional<std::string> cursor;
   const auto take_page = [&](const FeedPage& page) {

@@ -38,6 +38,10 @@ constexpr Option cache_size_option{"cache-size", "SIZE", "The most shipped files
 constexpr Option run_as_option{"run-as", "USER", "Run tasks as this user; needs root", true};
 constexpr Option trace_option{"trace", "FILE", "Append a line of JSON for each change of a task's state", true};
 
+/// `up` gives its welcome once its worker has joined, or else after this long: no worker can join a standby.
+constexpr Duration longest_wait_for_join = 3s;
+constexpr Duration join_check_interval = 5ms;
+
 Options log_options() { return {&log_level_option, &log_format_option}; }
 
 Options coordinator_options() {
@@ -191,12 +195,15 @@ std::vector<std::string> local_worker_flags(const Arguments& arguments, const Pa
   return flags;
 }
 
-void welcome(const Path& data, const std::string& url, Console& console) {
+void announce(const Path& data) {
   try {
     client::announce_data_folder(data);
   } catch (const Error& error) {
     log::warn("clients will need --data {}: {}", data.string(), error.what());
   }
+}
+
+void welcome(const Path& data, const std::string& url, Console& console) {
   console.out(fmt::format(R"(Dorami is up at {}, with its data in {}. Ctrl-C stops it.
 In another terminal, try:
 
@@ -216,9 +223,11 @@ int up(const Arguments& arguments, Console& console) {
   net::Loop loop;
   std::optional<LocalWorker> worker;
   bool stopping = false;
+  bool welcomed = false;
   int code = 0;
   const auto on_worker_exit = [&](int worker_code) {
-    const bool could_not_start = worker_code == exit_code::bad_input || worker_code == exit_code::unreachable;
+    const bool could_not_start =
+        worker_code == exit_code::bad_input || worker_code == exit_code::unreachable || (worker_code != 0 && !welcomed);
     if (could_not_start && !stopping) code = worker_code;
     if (could_not_start || stopping) return loop.stop();
     log::warn("the local worker has exited with code {}; the coordinator goes on without it", worker_code);
@@ -236,7 +245,17 @@ int up(const Arguments& arguments, Console& console) {
   const Coordinator coordinator(loop, options);
   worker.emplace(local_worker_flags(arguments, options.data, coordinator.url()),
                  options.store.empty() ? "" : "PGPASSWORD");
-  welcome(options.data, coordinator.url(), console);
+  announce(options.data);
+  const TimePoint welcome_by = net::now() + longest_wait_for_join;
+  net::Timer join_check(loop, [&] {
+    if (stopping) return;
+    if (net::now() < welcome_by && !worker_is_joined(options.data / "worker").value_or(false)) {
+      return join_check.set(net::now() + join_check_interval);
+    }
+    welcomed = true;
+    welcome(options.data, coordinator.url(), console);
+  });
+  join_check.set(net::now());
   loop.run();
   return code;
 }

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from harness import until
+from harness import PATIENCE, until
 
 ECHO_HANDLER = """
 import json, sys
@@ -104,6 +104,42 @@ def test_up_refuses_a_user_that_tasks_cannot_have_before_it_starts(bare):
     done = bare.cli("up", "--data", bare.data, "--listen", "127.0.0.1:0", "--run-as", "no-such-user", code=2)
     assert (done.out, done.err) == ("", "dorami: --run-as: there is no user no-such-user\n")
     assert not bare.data.exists()
+
+
+def test_up_gives_no_welcome_and_stops_if_its_worker_cannot_start(bare):
+    up = bare.serve("up", "up", "--data", bare.data, "--listen", ":0", "--trace", bare.folder / "missing/trace")
+    until(lambda: "missing/trace" in up.log.read_text(), "the worker's error")
+    assert "Dorami is up" not in up.log.read_text()
+    assert up.exit_code() != 0
+    assert "Dorami is up" not in up.log.read_text()
+
+
+def test_up_gives_its_welcome_once_its_worker_has_started(bare):
+    up = bare.serve("up", "up", "--data", bare.data, "--listen", ":0", "--slots", 3)
+    until(lambda: "Dorami is up" in up.log.read_text(), "the welcome")
+    assert "has 3 slots" in up.log.read_text().partition("Dorami is up")[0]
+
+
+def test_following_an_index_shows_that_task_of_every_step(cluster):
+    wait = 'until [ -e "$SCRATCH/go" ]; do sleep 0.02; done'
+    steps = {
+        "first": {"run": ["sh", "-c", "echo first >&2"]},
+        "second": {"run": ["sh", "-c", f"{wait}; echo second >&2"], "needs": ["first"]},
+    }
+    job = cluster.api("POST", "/v1/jobs", {"steps": steps}, 201)["id"]
+    assert cluster.cli("logs", "-f", job, "first/0").out == "first\n"
+    follower = cluster.spawn("logs", "-f", job, 0, bufsize=0)
+    assert follower.stdout.readline() == b"first\n"
+    (cluster.folder / "go").touch()
+    assert (follower.communicate(timeout=PATIENCE)[0], follower.returncode) == (b"second\n", 0)
+
+    alone = cluster.detach("map", "--", "sh", "-c", 'echo "$1" >&2; sleep "$1"', "sh", "{}", stdin=b"0\n600")
+    assert cluster.cli("logs", "-f", alone, 0).out == "0\n"
+
+
+def test_a_job_file_cannot_carry_the_bytes_of_files(empty):
+    write(empty, "job.yaml", "files_base64: YWJj\nsteps: {a: {run: [cat]}}")
+    assert "files_base64: unknown field" in empty.cli("submit", "job.yaml", code=2).err
 
 
 def test_schedules_are_made_steered_and_removed(cluster):
