@@ -74,6 +74,8 @@ def test_python_runs_a_short_task_in_one_request_and_a_long_one_once(client, clu
     monkeypatch.setattr("dorami._api._SILENCE_PAST_DEADLINE", PATIENCE)
     assert client.run([str(BUILD / "echo_handler")], 7, handler=True) == "7"
     assert requests == ["/v1/jobs?wait=true"]
+    assert client.run(probe.echo, 7) == 7
+    assert requests == ["/v1/jobs?wait=true"] * 2
     assert [client.run(["printf", "%s"], value) for value in ("", b"\xff")] == ["", b"\xff"]
     with pytest.raises(dorami.TaskError, match="ZeroDivisionError"):
         client.run(probe.reciprocal, 0)
@@ -136,6 +138,26 @@ def test_python_runs_commands_and_ships_files(client, tmp_path):
         client.submit(probe.read, inputs_that_remove_the_file(), files=[tmp_path / "note"])
 
 
+def test_python_uploads_only_files_that_its_submit_cannot_carry(client, tmp_path, monkeypatch):
+    methods = []
+    exchange = _Connection.exchange
+
+    def record(connection, request, silence):
+        methods.append(request.method)
+        return exchange(connection, request, silence)
+
+    monkeypatch.setattr(_Connection, "exchange", record)
+    for size, parts in [(0, 0), (1, 0), (256 << 10, 0), ((256 << 10) + 1, 1), ((2 << 20) + 1, 2)]:
+        methods.clear()
+        content = b"\xff" * size
+        (tmp_path / "data").write_bytes(content)
+        assert client.run(["cat"], "data", files=[tmp_path / "data"]) == (content or "")
+        assert methods.count("PUT") == parts
+    for text in ["a", "ab", "abc"]:
+        (tmp_path / "data").write_text(text)
+        assert list(client.map(probe.read, iter(["data"]), files=[tmp_path / "data"])) == [text]
+
+
 def test_python_raises_a_tasks_error_with_its_traceback(client):
     outputs = client.map(probe.reciprocal, [2, 0, 4])
     assert next(outputs) == 0.5
@@ -163,6 +185,14 @@ def test_python_cancels_a_map_that_is_abandoned(client, cluster):
     [listed] = cluster.api("GET", "/v1/jobs")["items"]
     with pytest.raises(dorami.JobError, match="cancelled"):
         client.job(listed["id"]).wait()
+
+
+def test_python_cancels_a_map_that_is_left_before_its_first_output(client, cluster):
+    client.map(["sleep"], ["600"]).close()
+    dropped = client.map(["sleep"], ["600"])
+    del dropped
+    jobs = [job["id"] for job in cluster.api("GET", "/v1/jobs")["items"]]
+    until(lambda: [cluster.status(job)["state"] for job in jobs] == ["cancelled"] * 2, "both cancels")
 
 
 def test_python_steers_a_job(client):
@@ -312,6 +342,30 @@ def test_python_makes_one_job_when_the_answer_to_a_submit_is_lost(empty):
         threads.submit(until_listed_then_reset, empty, link)
         job = client.submit(["true"])
     assert [listed["id"] for listed in empty.api("GET", "/v1/jobs")["items"]][:-1] == [job.id]
+
+
+def test_python_removes_a_job_although_the_first_answer_is_lost(empty):
+    link = Proxy(empty.port, 0)
+    empty.others.append(link.process)
+    client = dorami.Client(f"https://127.0.0.1:{link.port}", token=empty.token("admin"))
+    job = client.submit(["true"])
+    job.cancel()
+
+    def reset_once_it_is_removed():
+        try:
+            until(lambda: not empty.api("GET", "/v1/jobs")["items"], "the removal")
+        finally:
+            link.order("reset")
+            link.order("heal")
+
+    link.order("cut down")
+    with ThreadPoolExecutor() as threads:
+        reset = threads.submit(reset_once_it_is_removed)
+        job.remove()
+        reset.result()
+    link.order("reset")
+    with pytest.raises(dorami.Refused, match=job.id):
+        job.remove()
 
 
 def until_listed_then_reset(cluster, link):

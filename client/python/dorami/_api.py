@@ -38,6 +38,8 @@ class Request:
     wait: float = 0
     # When to give up on an outage, by time.monotonic. By default, after the client's `outage`.
     deadline: float | None = None
+    # It was sent and got no answer, so it may have taken effect.
+    in_doubt: bool = False
 
 
 class _Connection(http.client.HTTPConnection):
@@ -107,16 +109,21 @@ class Api:
         if self._pid != os.getpid():  # A forked child must not talk on its parent's connection.
             self.close()
         # Taken out while in use, so that one left in mid-answer, as by Ctrl-C, is never used again.
-        connection = vars(self._idle).pop("connection", None) or self._connect()
+        connection = vars(self._idle).pop("connection", None)
+        # A DELETE on a connection that is already closed would be left in doubt for nothing.
+        if connection is None or (request.method == "DELETE" and not connection.is_open()):
+            connection = self._connect()
         silence = _SILENCE if self._sighted else _FIRST_SILENCE
         if request.wait and self._url_count > 1:
             silence = _FAILOVER
         if request.deadline is not None:
             silence = min(silence, max(request.deadline - time.monotonic(), 0) + _SILENCE_PAST_DEADLINE)
         silence += request.wait + len(request.body) / _SLOW_LINK_BYTES_PER_SECOND
+        was_in_doubt = request.in_doubt
         try:
             connection.connect()
             self._sighted |= request.method != "GET"
+            request.in_doubt = True
             status, body = connection.exchange(request, silence)
             if status == 401:
                 # The token may have been rotated, and its file with it.
@@ -124,8 +131,10 @@ class Api:
                 status, body = connection.exchange(request, silence)
         except (OSError, http.client.HTTPException) as error:
             raise Unavailable(f"can't reach {connection.url}: {error}") from None
-        self._sighted = True
-        if status // 100 != 2:
+        self._sighted, request.in_doubt = True, was_in_doubt
+        if request.in_doubt and request.method == "DELETE" and status == 404:
+            body = b""  # The try whose answer was lost removed it.
+        elif status // 100 != 2:
             raise _refusal(status, body)
         self._idle.connection = connection
         return body

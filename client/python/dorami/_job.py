@@ -170,11 +170,18 @@ class Job:
             self._api.call("POST", f"{self._route}/cancel", deadline=time.monotonic() + PARTING_SECONDS)
 
     def _outputs_or_cancel(self, ordered: bool) -> Generator[Any, None, None]:
-        try:
-            yield from self.outputs(ordered)
-        except BaseException:
-            self._cancel_briefly()
-            raise
+        def guarded() -> Generator[Any, None, None]:
+            try:
+                yield None
+                yield from self.outputs(ordered)
+            except BaseException:
+                self._cancel_briefly()
+                raise
+
+        outputs = guarded()
+        # A generator that is closed or dropped before its start runs none of its code.
+        next(outputs)
+        return outputs
 
     def pause(self) -> None:
         self._api.call("POST", f"{self._route}/pause")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import base64
 import functools
 import hashlib
 import inspect
@@ -90,6 +91,11 @@ class Bundle:
                 raise ShippingError(f"can't ship {source}: {error.strerror}") from None
             self.listing.append({"path": place, "size": size, "sha256": digest.hexdigest(), "executable": executable})
 
+    def in_base64(self, content: bytearray) -> tuple[bytes, bytes]:
+        """`content` is what `read` gave. It is encoded in two parts, since the SDK at its start is always the same."""
+        start = _sdk_in_base64() if self._has_sdk else b""
+        return start, base64.b64encode(content[len(start) // 4 * 3 :])
+
 
 def _is_kept(entry: Path) -> bool:
     return entry.name != "__pycache__" and not entry.name.startswith(".")
@@ -105,6 +111,18 @@ def _sdk() -> tuple[Bundle, bytes]:
     bundle = Bundle()
     bundle.add_tree(SDK_FOLDER, Path("dorami"), _is_source)
     return bundle, b"".join(bundle.read())
+
+
+@functools.cache
+def _sdk_in_base64() -> bytes:
+    """Less the last byte or two, if those would need padding."""
+    content = _sdk()[1]
+    return base64.b64encode(content[: len(content) // 3 * 3])
+
+
+@functools.cache
+def _is_in_stdlib(folder: Path) -> bool:
+    return folder.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 class _Outline(NamedTuple):
@@ -143,6 +161,9 @@ def _add_modules(bundle: Bundle, root: Path, names: list[str], follow: bool) -> 
         if name in seen:
             continue
         seen.add(name)
+        # Most names are those of installed modules, and this passes over them many times faster than Path does.
+        if not (os.access(f"{root}/{name}", os.F_OK) or os.access(f"{root}/{name}.py", os.F_OK)):
+            continue
         folder, file = root / name, root / f"{name}.py"
         is_package = (folder / "__init__.py").is_file()
         if file.is_file() and not is_package:
@@ -202,6 +223,6 @@ def ship(function: Callable[..., Any], bundle: Bundle) -> list[str]:
             # An installed package with compiled parts is for the worker to have, like all that it depends on.
             if not any((root / top).rglob("*.so")):
                 _add_modules(bundle, root, [top], follow=False)
-        elif not root.is_relative_to(sysconfig.get_path("stdlib")):
+        elif not _is_in_stdlib(root):
             _add_modules(bundle, root, [top], follow=True)
     return ["python3", "-m", "dorami", "serve", f"{spec.name}:{name}"]

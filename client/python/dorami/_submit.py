@@ -1,4 +1,4 @@
-"""Turns a job, with its functions, files and inputs, into uploads and one submit."""
+"""Turns a job, with its functions, files and inputs, into one submit, and uploads for what is large."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from ._shipping import Bundle, ship
 
 _PART = 2 << 20
 _LONGEST_INPUT = 1 << 20
+# The most bytes of files that a submit may carry itself.
+_CARRIED_FILES = 256 << 10
 # A list this short, of values this small, stays in the job, which saves an upload.
 _LISTED_INPUTS = 256
 _LISTED_LENGTH = 1024
@@ -102,14 +104,17 @@ class _Upload:
         self._inputs += count
         return count
 
-    def add_files(self, bundle: Bundle) -> None:
+    def add_files(self, bundle: Bundle) -> bytearray:
+        """Returns their bytes, with nothing uploaded, if the submit can carry them."""
         part, offset = bytearray(), 0
         for block in bundle.read():
             if (size := len(part)) + len(block) > _PART:
                 self._put("files", offset, part)
                 offset += size
             part += block
-        self._put("files", offset, part)
+        if offset > 0 or len(part) > _CARRIED_FILES:
+            self._put("files", offset, part)
+        return part
 
 
 def _prepare_step(name: str, given: Mapping[str, Any], bundle: Bundle) -> dict[str, Any]:
@@ -139,8 +144,8 @@ def _stage(api: Api, given: Mapping[str, Any]) -> Request:
     if not all(map(_has_short_list, with_inputs)):
         for step in with_inputs:
             step["inputs"] = {"uploaded": upload.add_inputs(step["inputs"], _is_tagged(step))}
+    carried = upload.add_files(bundle)
     if bundle:
-        upload.add_files(bundle)
         job["files"] = bundle.listing
     if upload.id:
         job["upload"] = upload.id
@@ -148,7 +153,11 @@ def _stage(api: Api, given: Mapping[str, Any]) -> Request:
     for name in ("traceparent", "tracestate"):
         if (value := os.environ.get(name.upper(), "")) and value.isascii() and value.isprintable():
             headers[name] = value
-    return Request("POST", "/v1/jobs", json.dumps(job, default=os.fspath).encode(), headers)
+    body = json.dumps(job, default=os.fspath).encode()
+    if carried:
+        # Base64 needs no escapes, and to look for them would take longer than all the rest of the JSON does.
+        body = b"".join((body[:-1], b', "files_base64": "', *bundle.in_base64(carried), b'"}'))
+    return Request("POST", "/v1/jobs", body, headers)
 
 
 def submit(api: Api, given: Mapping[str, Any]) -> Job:
