@@ -4,6 +4,7 @@ import json
 import subprocess
 
 from harness import PATIENCE, until
+from postgres import Postgres
 
 ECHO_HANDLER = """
 import json, sys
@@ -118,6 +119,16 @@ def test_up_gives_its_welcome_once_its_worker_has_started(bare):
     up = bare.serve("up", "up", "--data", bare.data, "--listen", ":0", "--slots", 3)
     until(lambda: "Dorami is up" in up.log.read_text(), "the welcome")
     assert "has 3 slots" in up.log.read_text().partition("Dorami is up")[0]
+
+
+def test_up_gives_its_welcome_as_a_standby_too(bare):
+    with Postgres() as postgres:
+        store = ["--store", postgres.url(postgres.new_database())]
+        bare.start(*store)
+        until(lambda: bare.http("GET", "/readyz")[0] == 200, "the leader")
+        up = bare.serve("up", "up", "--data", bare.folder / "standby", "--listen", ":0", *store)
+        until(lambda: "Dorami is up" in up.log.read_text(), "the welcome")
+        assert bare.workers() == {}
 
 
 def test_following_an_index_shows_that_task_of_every_step(cluster):

@@ -109,7 +109,7 @@ class Api:
         if self._pid != os.getpid():  # A forked child must not talk on its parent's connection.
             self.close()
         # Taken out while in use, so that one left in mid-answer, as by Ctrl-C, is never used again.
-        connection = vars(self._idle).pop("connection", None)
+        connection: _Connection | None = vars(self._idle).pop("connection", None)
         # A DELETE on a connection that is already closed would be left in doubt for nothing.
         if connection is None or (request.method == "DELETE" and not connection.is_open()):
             connection = self._connect()
