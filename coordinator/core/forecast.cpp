@@ -9,7 +9,7 @@ namespace dorami::core {
 namespace {
 
 /// How late a task's report may be before that is worth a new forecast.
-Duration leeway(Duration duration) { return 1ms + duration / 16; }
+Duration leeway(Duration duration) { return 1ms + duration / 8; }
 
 }  // namespace
 

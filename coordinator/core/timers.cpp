@@ -1,5 +1,7 @@
 #include "coordinator/core/timers.hpp"
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 namespace dorami::core {
@@ -33,6 +35,12 @@ Worker* Timers::pop(TimePoint now) {
   if (heap_.empty() || next() > now) return nullptr;
   Worker* worker = owners_[heap_.front().timer];
   set(*worker, never);
+  // In a large fleet the next one is out of the CPU's cache, and its lines can arrive together while this one is
+  // served.
+  if (!heap_.empty()) {
+    const auto* next = reinterpret_cast<const char*>(owners_[heap_.front().timer]);
+    for (std::size_t line = 0; line < sizeof(Worker); line += 64) __builtin_prefetch(next + line);
+  }
   return worker;
 }
 
@@ -42,11 +50,14 @@ void Timers::sift(std::size_t place, Entry entry) {
     places_[heap_[place].timer] = static_cast<std::uint32_t>(place);
     place = other;
   };
-  while (place > 0 && entry.when < heap_[(place - 1) / 2].when) fill_from((place - 1) / 2);
-  for (std::size_t child = 2 * place + 1; child < heap_.size(); child = 2 * place + 1) {
-    if (child + 1 < heap_.size() && heap_[child + 1].when < heap_[child].when) ++child;
-    if (entry.when <= heap_[child].when) break;
-    fill_from(child);
+  // Four children fill one cache line, and halve the depth.
+  constexpr std::size_t children = 4;
+  while (place > 0 && entry.when < heap_[(place - 1) / children].when) fill_from((place - 1) / children);
+  for (std::size_t first = 0; (first = children * place + 1) < heap_.size();) {
+    const auto family = std::span(heap_).subspan(first, std::min(children, heap_.size() - first));
+    const auto earliest = std::ranges::min_element(family, {}, &Entry::when);
+    if (entry.when <= earliest->when) break;
+    fill_from(first + static_cast<std::size_t>(earliest - family.begin()));
   }
   heap_[place] = entry;
   places_[entry.timer] = static_cast<std::uint32_t>(place);
