@@ -24,7 +24,9 @@ void IntervalSet::add(Interval span) {
 }
 
 void IntervalSet::remove(Interval span) {
-  const auto run = runs_.upper_bound(span.first);
+  // Loading a job cuts its outcomes out of the last run, in order.
+  const bool in_last = !runs_.empty() && runs_.rbegin()->second <= span.first;
+  const auto run = in_last ? std::prev(runs_.end()) : runs_.upper_bound(span.first);
   invariant(run != runs_.end() && run->second <= span.first && span.end() <= run->first,
             "a removed task is in its set");
   size_ -= span.count;

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -13,14 +14,16 @@ from peers.dorami_cluster import ECHO, STEPS
 from stalls import watched
 
 MB = 10**6
-# A handler that takes many tasks at once, and fails each input that ends in 0.
+# A handler that takes many tasks at once, and fails each input that ends in one of its argument's digits.
 FAILING = """
 import sys
+endings = sys.argv[1].encode()
 print('{"ready": 4096}', flush=True)
 while lines := sys.stdin.buffer.read1(1 << 16):
     for line in (lines if lines.endswith(b"\\n") else lines + sys.stdin.buffer.readline()).splitlines():
         head, _, rest = line.partition(b',"input":"')
-        sys.stdout.buffer.write(head + (b',"error":"no"}\\n' if b'0",' in rest[:9] else b',"output":1}\\n'))
+        fails = rest[rest.index(b'"') - 1] in endings
+        sys.stdout.buffer.write(head + (b',"error":"no"}\\n' if fails else b',"output":1}\\n'))
     sys.stdout.flush()
 """
 
@@ -137,10 +140,26 @@ def steering(size):
             time.sleep(1)
         cluster.api("GET", f"/v1/jobs/{job}", status=404)
 
-        count //= 10
-        job = cluster.detach("map", "--range", f"1..{10 * count}", "--handler", "--", sys.executable, "-c", FAILING)
-        cluster.cli("wait", job, code=1)
-        with watched(cluster, f"retry, {10 * count:,} tasks of which {count:,} failed"):
-            cluster.cli("retry", job)
+        for endings, share in (("0", 0.1), ("02468", 0.5)):
+            handler = [sys.executable, "-c", FAILING, endings]
+            job = cluster.detach("map", "--range", f"1..{count}", "--handler", "--", *handler)
             cluster.cli("wait", job, code=1)
-        assert cluster.count(job, "failed") == count
+            with watched(cluster, f"retry, {count:,} tasks of which {share:.0%} failed"):
+                cluster.cli("retry", job)
+                cluster.cli("wait", job, code=1)
+            assert cluster.count(job, "failed") == count * share
+
+
+def steps(size):
+    """A workflow of 100,000 steps, from its submit to its removal."""
+    count = size.of(100_000)
+    fan = {f"s{number}": {"run": ECHO, "handler": True} for number in range(count - 1)}
+    body = json.dumps({"steps": fan | {"last": {"run": ["true"], "needs": list(fan)}}})
+    with one_worker() as cluster:
+        with watched(cluster, f"Submitting {count:,} steps"):
+            job = cluster.api("POST", "/v1/jobs", body, status=201)["id"]
+        with watched(cluster, f"Running {count:,} steps"):
+            cluster.cli("wait", job)
+        with watched(cluster, f"results and rm, {count:,} steps"):
+            assert printed(cluster, ["wc", "-l"], "results", job, "--json") == str(count)
+            cluster.cli("rm", job)

@@ -27,7 +27,7 @@ from soak import soak
 ROOT = Path(__file__).resolve().parents[2]
 DEFAULT = [side_by_side.handlers, side_by_side.commands, side_by_side.latency, side_by_side.arrivals]
 DEFAULT += [side_by_side.batch, queued, processes, fleet, simulated]
-DEFAULT += [large.jobs, large.inputs, large.output, large.file, large.steering]
+DEFAULT += [large.jobs, large.inputs, large.output, large.file, large.steering, large.steps]
 PARTS = {part.__name__: part for part in [*DEFAULT, soak]}
 
 
