@@ -149,7 +149,7 @@ void Engine::pump() {
   wake_.set(core_->advance());
   perform(core_->effects());
   if (current_) return;
-  if (core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty()) {
+  if (wants_commit()) {
     start_commit();
   } else if (std::exchange(room_is_back_, false)) {
     log::info("the disk has room again");
@@ -186,6 +186,8 @@ void Engine::perform(core::Effects& effects) {
   metrics_.add(effects.tally);
 }
 
+bool Engine::wants_commit() const { return core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty(); }
+
 void Engine::start_commit() {
   core::Commit commit = core_->take_commit();
   current_ = std::exchange(next_, {});
@@ -203,7 +205,8 @@ void Engine::start_commit() {
                    return fail(*error);
                  }
                  metrics_.add_commit(net::now() - began);
-                 end_commit(jobs);
+                 // No commit runs until the next pump.
+                 store_.reader().read_together([&] { end_commit(jobs); });
                });
 }
 
@@ -219,8 +222,7 @@ void Engine::end_commit(const std::vector<JobId>& jobs) {
     events_.announced(std::move(round.events));
   });
   for (const Outcome& outcome : round.outcomes) outcome(failure_);
-  if (!core_) return;
-  if (core_->wants_commit() || !next_.batch.empty() || !next_.outcomes.empty() || room_is_back_) request_pump();
+  if (core_ && (wants_commit() || room_is_back_)) request_pump();
 }
 
 /// The outcome of a failed commit is unknown, so nothing is acknowledged, and all starts again from the store.

@@ -77,6 +77,7 @@ class Engine {
   void request_pump();
   void pump();
   void perform(core::Effects& effects);
+  [[nodiscard]] bool wants_commit() const;
   void start_commit();
   void end_commit(const std::vector<JobId>& jobs);
   void fail(const Error& error);

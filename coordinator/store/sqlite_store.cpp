@@ -83,9 +83,27 @@ class SqliteReader final : public Reader {
     }
   }
 
+  /// One transaction takes the file's lock once, where each statement would otherwise take it.
+  void read_together(const std::function<void()>& work) override {
+    if (sqlite3_get_autocommit(database_.handle()) == 0) return work();
+    Query(database_, "BEGIN").run();
+    try {
+      work();
+    } catch (...) {
+      end_transaction();
+      throw;
+    }
+    end_transaction();
+  }
+
   [[nodiscard]] bool saw_damage() const { return database_.saw_damage(); }
 
  private:
+  /// A failed read may have ended it.
+  void end_transaction() {
+    if (sqlite3_get_autocommit(database_.handle()) == 0) Query(database_, "COMMIT").run();
+  }
+
   Database database_;
 };
 

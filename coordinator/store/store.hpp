@@ -36,6 +36,8 @@ class Reader {
   virtual void scan(const KeyRange& range, Order order, const Visit& visit) = 0;
   /// Ascending, without reading the values.
   virtual void scan_keys(const KeyRange& range, const VisitKey& visit) = 0;
+  /// Makes the reads in `work` cheaper. They may not see commits that end meanwhile.
+  virtual void read_together(const std::function<void()>& work) { work(); }
 };
 
 /// An ordered map from keys to records, on stable storage.

@@ -99,6 +99,18 @@ TEST_CASE("reads nest, and a visitor that throws leaves no stale snapshot") {
   CHECK(store->reader().get("a") == "3");
 }
 
+TEST_CASE("reads that go together see earlier commits, and leave no stale snapshot however they end") {
+  const EitherStore either;
+  const auto store = either.open();
+  Reader& reader = store->reader();
+  store->commit({Put{"a", "1"}});
+  reader.read_together([&] { reader.read_together([&] { CHECK(reader.get("a") == "1"); }); });
+  store->commit({Put{"a", "2"}});
+  CHECK_THROWS_WITH(reader.read_together([&] { throw std::runtime_error(*reader.get("a")); }), "2");
+  store->commit({Put{"a", "3"}});
+  CHECK(reader.get("a") == "3");
+}
+
 TEST_CASE("a copy taken during commits is a consistent store") {
   const EitherStore either;
   const auto store = either.open();
