@@ -8,8 +8,9 @@
 namespace dorami::core {
 namespace {
 
-/// How late a task's report may be before that is worth a new forecast.
-Duration leeway(Duration duration) { return 1ms + duration / 8; }
+/// How late a task's report may be before that is worth a new forecast. Until then its slot looks free, so this is
+/// no longer than the round trip by which all that we know is late anyway.
+Duration leeway(Duration duration, Duration rtt) { return 1ms + std::min(duration / 8, rtt); }
 
 }  // namespace
 
@@ -43,7 +44,7 @@ void Forecast::add_running(Worker& worker, TimePoint now) {
     if (late > Duration{}) end = known + late / 2;
     push(end, flight.step != nullptr && worker.can_send_behind(*flight.step->profile, end - flight.started_at));
     first_end_ = std::min(first_end_, end);
-    stale_at_ = std::min(stale_at_, end + rtt_ + leeway(duration));
+    stale_at_ = std::min(stale_at_, end + rtt_ + leeway(duration, rtt_));
   }
   for (; free > 0; --free) push(known, true);
 }
@@ -72,7 +73,7 @@ void Forecast::add_queued(Worker& worker, TimePoint now) {
     next.started_at = add(next.sent_at, duration, worker.can_send_behind(*next.step->profile, duration));
   }
   const Duration patience =
-      std::max({limits::report_delay, leeway(worker.queued.begin()->second.estimate), (now - oldest) / 8});
+      std::max({limits::report_delay, leeway(worker.queued.begin()->second.estimate, rtt_), (now - oldest) / 8});
   stale_at_ = std::min(stale_at_, std::max(oldest + rtt_, now) + patience);
 }
 
@@ -83,7 +84,7 @@ TimePoint Forecast::add(TimePoint not_before, Duration duration, bool sure) {
   const TimePoint start = std::max(slots.back(), not_before);
   slots.pop_back();
   push(start + duration, sure && behind_sure);
-  stale_at_ = std::min(stale_at_, start + duration + rtt_ + leeway(duration));
+  stale_at_ = std::min(stale_at_, start + duration + rtt_ + leeway(duration, rtt_));
   return start;
 }
 

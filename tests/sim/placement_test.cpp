@@ -165,6 +165,15 @@ TEST_CASE("tasks that wait behind one that overruns are taken back") {
   CHECK(job.starts().size() == 3);
 }
 
+TEST_CASE("a long task that runs over does not keep a short one from an idle worker") {
+  SimCluster cluster{worker("near").rtt(2ms).slots(1), worker("far").rtt(80ms).slots(1)};
+  cluster.submit(step().named("long").estimate(10min).lasting(1h));
+  cluster.pass(10min + GENERATE(1s, 30s, 100s));
+  const auto job = cluster.run(step().estimate(20ms));
+  CHECK(job.tasks_on("far") == 1);
+  CHECK(job.latency() < 200ms);
+}
+
 TEST_CASE("a worker that fails everything is set aside, and the job succeeds on one retry") {
   SimCluster cluster{worker("broken").rtt(2ms).slots(4), worker("sound").rtt(80ms).slots(4)};
   const bool learnt = GENERATE(false, true);
