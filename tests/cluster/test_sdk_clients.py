@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -122,6 +123,25 @@ def test_a_python_run_outlasts_an_outage_unless_that_began_first(cluster):
     cluster.coordinator.kill()
     with pytest.raises(dorami.Unavailable):
         client.run(["true"], "too late")
+
+
+def test_a_python_run_that_is_turned_away_gives_up_after_its_outage(cluster, monkeypatch):
+    client = dorami.Client(cluster.url, token=cluster.token("admin"), outage=0.1)
+    client.run(["true"], "to connect")
+    deadline = time.monotonic() + PATIENCE
+
+    def turn_away(*_):
+        assert time.monotonic() < deadline, "it never gave up"
+        return 503, b'{"detail": "too many jobs"}'
+
+    monkeypatch.setattr(_Connection, "exchange", turn_away)
+    with pytest.raises(dorami.Unavailable, match="too many jobs"):
+        client.run(["true"], "refused")
+
+
+def test_a_python_record_that_lacks_a_field_fails_alone(client):
+    job = client.submit(["echo", "{a}"], [{"a": 1}, {"b": 2}], records=True)
+    assert [result.ok for result in job.results()] == [True, False]
 
 
 def test_python_runs_commands_and_ships_files(client, tmp_path):

@@ -170,11 +170,12 @@ class Api:
         connection = vars(self._idle).get("connection")
         if connection is None or not connection.is_open():
             return self.send(submit)
+        lingering = replace(submit, target=f"{submit.target}?wait=true", deadline=time.monotonic())
         try:
-            return self._try_once(replace(submit, target=f"{submit.target}?wait=true", deadline=time.monotonic()))
+            return self._try_once(lingering)
         except Unavailable:
-            # It went to the leader, so the job most likely runs, and is waited for through any outage.
-            return self.send(replace(submit, deadline=math.inf))
+            # Unless the leader said no, the job most likely runs, and is waited for through any outage.
+            return self.send(replace(submit, deadline=math.inf) if lingering.in_doubt else submit)
 
     def call(self, method: str, target: str, body: bytes = b"", deadline: float | None = None) -> Any:
         return json.loads(self.send(Request(method, target, body, deadline=deadline)) or "null")

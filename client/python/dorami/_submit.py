@@ -44,7 +44,7 @@ def _is_tagged(step: Mapping[str, Any]) -> bool:
     return bool(step.get("handler") or step.get("records"))
 
 
-def _can_be_listed(value: Any, is_tagged: bool) -> bool:
+def _can_be_listed(value: Any, takes_json: bool) -> bool:
     """The coordinator reads a listed value as part of the job, so it must be shallow and be written back the same."""
     if isinstance(value, str):
         return len(value) <= _LISTED_LENGTH and value.isprintable()
@@ -53,8 +53,8 @@ def _can_be_listed(value: Any, is_tagged: bool) -> bool:
     except (TypeError, ValueError):
         return False
     return (
-        is_tagged
-        and _can_be_listed(text, is_tagged)
+        takes_json
+        and _can_be_listed(text, takes_json)
         and "\\" not in text
         and text.count("[") + text.count("{") <= _LISTED_BRACKETS
         and to_json(json.loads(text)) == text  # The keys 1 and "1" would be one key twice.
@@ -66,7 +66,8 @@ def _has_short_list(step: Mapping[str, Any]) -> bool:
     return (
         isinstance(inputs, (list, tuple))
         and len(inputs) <= _LISTED_INPUTS
-        and all(_can_be_listed(value, _is_tagged(step)) for value in inputs)
+        # A listed record that lacks a field would refuse the whole job, where an uploaded one fails alone.
+        and all(_can_be_listed(value, bool(step.get("handler"))) for value in inputs)
     )
 
 
