@@ -69,7 +69,11 @@ std::string from_base64(std::string_view text) {
   const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
                                    reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
   const int padding = text.ends_with("==") ? 2 : static_cast<int>(text.ends_with('='));
-  if (size < padding) throw Error(Fault::bad_input, "not valid base64");
+  // OpenSSL lets white space at either end pass, and '=' anywhere.
+  if (text.size() % 4 != 0 || std::cmp_not_equal(size, bytes.size()) ||
+      text.find('=') < text.size() - static_cast<std::size_t>(padding)) {
+    throw Error(Fault::bad_input, "not valid base64");
+  }
   bytes.resize(static_cast<std::size_t>(size - padding));
   return bytes;
 }

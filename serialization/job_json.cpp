@@ -23,8 +23,6 @@ constexpr auto uploaded_keys = std::to_array<Key<InputSlice>>({
      .required = true},
 });
 
-constexpr std::string_view not_base64 = "must be base64, with '+', '/' and '=' as padding, and no white space";
-
 /// Step names go into URLs, variables and `step/index`.
 void check_step_name(std::string_view name, const Field& step) {
   const auto fits = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
@@ -99,16 +97,11 @@ std::string read_inline_bundle(const Field& value) {
     value.refuse(fmt::format("holds more than {}; send the files in an upload", format_size(largest_inline_bundle)),
                  Fault::too_large);
   }
-  // The decoder lets white space at either end pass, and '=' anywhere.
-  if (text.size() % 4 == 0 && text.find('=') >= text.size() - padding) {
-    try {
-      std::string bytes = from_base64(text);
-      if (bytes.size() + padding == text.size() / 4 * 3) return bytes;
-    } catch (const Error&) {
-      value.refuse(not_base64);
-    }
+  try {
+    return from_base64(text);
+  } catch (const Error&) {
+    value.refuse("must be base64, with '+', '/' and '=' as padding, and no white space");
   }
-  value.refuse(not_base64);
 }
 
 /// The entries of a map that are read or checked once all others are known.

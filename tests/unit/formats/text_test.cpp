@@ -54,7 +54,9 @@ TEST_CASE("UTF-8 is checked strictly") {
 TEST_CASE("base64 keeps every length of bytes") {
   CHECK(to_base64("\xff\0"s) == "/wA=");
   for (std::string bytes; bytes.size() < 10; bytes += '\0') CHECK(from_base64(to_base64(bytes)) == bytes);
-  CHECK_THROWS_AS(from_base64("a$b="), Error);
+  for (const char* text : {"a$b=", "=", "====", "YQ=a", "YQ==YQ==", "YWJj\n", "    YWJj"}) {
+    CHECK_THROWS_AS(from_base64(text), Error);
+  }
 }
 
 TEST_CASE("the last chunk of a range stops at its end") {
