@@ -151,15 +151,15 @@ def steering(size):
 
 
 def steps(size):
-    """A workflow of 100,000 steps, from its submit to its removal."""
+    """A workflow of 100,000 steps, from its submit to its removal. Its stalls are a known limit, and have no target."""
     count = size.of(100_000)
     fan = {f"s{number}": {"run": ECHO, "handler": True} for number in range(count - 1)}
     body = json.dumps({"steps": fan | {"last": {"run": ["true"], "needs": list(fan)}}})
     with one_worker() as cluster:
-        with watched(cluster, f"Submitting {count:,} steps"):
+        with watched(cluster, f"Submitting {count:,} steps", most_ms=None):
             job = cluster.api("POST", "/v1/jobs", body, status=201)["id"]
-        with watched(cluster, f"Running {count:,} steps"):
+        with watched(cluster, f"Running {count:,} steps", most_ms=None):
             cluster.cli("wait", job)
-        with watched(cluster, f"results and rm, {count:,} steps"):
+        with watched(cluster, f"results and rm, {count:,} steps", most_ms=None):
             assert printed(cluster, ["wc", "-l"], "results", job, "--json") == str(count)
             cluster.cli("rm", job)

@@ -16,5 +16,6 @@ def simulated(size):
         report(f"Many regions at {load} load, mean latency over a greedy schedule's", float(ratio), 1.25)
     if not matrix:
         print("Many regions: not measured, for want of --rtt-matrix")
-    ratio = re.search(r"^Placing a task: .* ratio (\S+)$", text, re.MULTILINE)[1]
-    report("A placement among 10,000 workers, over one among 10", float(ratio), 3)
+    for work, what, target in (("Placing", "A placement", 3), ("Recording", "Recording a result", None)):
+        rounds = re.findall(rf"^{work} a task: .* ratio (\S+)$", text, re.MULTILINE)
+        report(f"{what} among 10,000 workers, over one among 10", list(map(float, rounds)), target)

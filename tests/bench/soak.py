@@ -32,11 +32,16 @@ def fill_caches(cluster):
 
     async def client(submitter, numbers):
         for number in numbers:
+            # Decisions about commands that are new, and so may be long, are kept apart from those about short ones.
             await submitter.run({"run": ["true", str(number)]})
+            await submitter.run({"run": ["true"]})
 
     async def clients(count):
         submitter = Submitter(cluster)
         await asyncio.gather(*[client(submitter, range(first, 15_000, count)) for first in range(count)])
+        for _, writer in submitter.idle:
+            writer.close()
+            await writer.wait_closed()
 
     asyncio.run(clients(50))
 
@@ -59,7 +64,8 @@ def soak(size):
     """Memory and descriptors over --minutes. It is not part of the default run."""
     seconds, samples, turns = 60 * size.minutes, [], itertools.count()
     with cluster_on_disk("--retain", "10s") as cluster:
-        cluster.far = cluster.worker("far", rtt_ms=20)
+        # A cache that this load fills within minutes.
+        cluster.far = cluster.worker("far", "--cache-size", "1MiB", rtt_ms=20)
         fill_caches(cluster)
         began = time.monotonic()
         for sample in range(1, SAMPLES + 1):

@@ -37,7 +37,7 @@ def ping(port, coordinator, orders):
 
 
 @contextlib.contextmanager
-def watched(cluster, what):
+def watched(cluster, what, most_ms=LONGEST_STALL_MS):
     """Reports the seconds that its body took, the coordinator's share of them, and the longest stall."""
     orders, theirs = multiprocessing.Pipe()
     watcher = multiprocessing.Process(target=ping, args=(cluster.port, cluster.coordinator.process.pid, theirs))
@@ -56,4 +56,4 @@ def watched(cluster, what):
     report(f"{what}, seconds", took)
     report(f"{what}, the coordinator's seconds of CPU", cpu)
     report(f"{what}, longest wait for /healthz in ms", 1000 * wait)
-    report(f"{what}, longest stall in ms", 1000 * stall, LONGEST_STALL_MS)
+    report(f"{what}, longest stall in ms", 1000 * stall, most_ms)

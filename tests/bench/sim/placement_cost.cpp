@@ -104,11 +104,13 @@ class BareFleet {
 }  // namespace
 
 void report_placement_cost() {
-  const Cost few = BareFleet(10).measure();
-  const Cost many = BareFleet(10'000).measure();
-  for (const auto& [what, part] : {std::pair("Placing", &Cost::placing), std::pair("Recording", &Cost::recording)}) {
-    fmt::print("{} a task: {:.1f} us with 10 workers, {:.1f} us with 10,000, ratio {:.2f}\n", what, few.*part,
-               many.*part, many.*part / few.*part);
+  for (int round = 0; round < 5; ++round) {
+    const Cost few = BareFleet(10).measure();
+    const Cost many = BareFleet(10'000).measure();
+    for (const auto& [what, part] : {std::pair("Placing", &Cost::placing), std::pair("Recording", &Cost::recording)}) {
+      fmt::print("{} a task: {:.1f} us with 10 workers, {:.1f} us with 10,000, ratio {:.2f}\n", what, few.*part,
+                 many.*part, many.*part / few.*part);
+    }
   }
 }
 
