@@ -16,7 +16,7 @@ install(TARGETS dorami_sdk dorami_client dorami_net dorami_serialization dorami_
 install(DIRECTORY client/sdk/include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}" COMPONENT sdk)
 install(EXPORT dorami NAMESPACE dorami:: FILE doramiTargets.cmake DESTINATION "${package_folder}" COMPONENT sdk)
 configure_file(cmake/doramiConfig.cmake.in sdk/doramiConfig.cmake @ONLY)
-write_basic_package_version_file(sdk/doramiConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(sdk/doramiConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/sdk/doramiConfig.cmake" "${PROJECT_BINARY_DIR}/sdk/doramiConfigVersion.cmake"
         DESTINATION "${package_folder}" COMPONENT sdk)
 
