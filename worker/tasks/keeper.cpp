@@ -51,6 +51,12 @@ struct Line {
     send_all(socket.get(), outgoing);
     outgoing.clear();
   }
+  /// False once the worker has gone. Blocking in the read itself would also wake us each time that the worker reads.
+  bool receive() {
+    pollfd readable{socket.get(), POLLIN, 0};
+    poll(&readable, 1, -1);
+    return inbox.fill(socket.get());
+  }
 };
 
 /// One attempt's processes.
@@ -189,7 +195,7 @@ std::optional<Run> next_run(Line& line) {
       if (auto* run = std::get_if<Run>(&*order)) return std::move(*run);
       if (const auto* files = std::get_if<Gather>(&*order)) gather(line, *files);
     }
-  } while (line.inbox.fill(line.socket.get()));
+  } while (line.receive());
   return std::nullopt;
 }
 
