@@ -19,9 +19,14 @@ constexpr Duration listed_as_lost = 15min;
 void ping(State& state, Worker& worker) { state.send(worker, wire::Ping{worker.link_estimate.ping(state.now)}); }
 
 /// Often enough, while work flows, that a link that turns slow loses its work within three seconds.
-Duration ping_interval(const State& state) {
+TimePoint next_ping(const State& state, const Worker& worker) {
   const bool busy = state.now < state.last_send_at + 10s;
-  return std::min<Duration>(busy ? 400ms : 1s, state.settings.worker_timeout / 6);
+  // A worker with no tasks loses nothing to a false alarm. Two of its samples still fall in one window of round trips.
+  const Duration timeout = state.settings.worker_timeout;
+  const Duration interval = busy || worker.flights() > 0 ? std::min<Duration>(busy ? 400ms : 1s, timeout / 6)
+                                                         : std::min<Duration>(1400ms, timeout / 4);
+  // In a large fleet a few pings then share each wake-up. More would wait for each other, and seem farther.
+  return std::chrono::ceil<std::chrono::duration<Duration::rep, std::centi>>(state.now + interval);
 }
 
 /// We notice our own pause only by a late wake-up, so one long sleep would let it use up an absent worker's time.
@@ -122,7 +127,7 @@ void on_hello(State& state, LinkId link, wire::Hello hello) {
   state.after_next_commit.emplace_back(AdmitWorker{link});
   stop_awaiting(state, worker);
   ping(state, worker);
-  state.fleet.set_tick(worker, state.now + ping_interval(state));
+  state.fleet.set_tick(worker, next_ping(state, worker));
   announce(state, EventType::worker_joined, worker, fmt::format("region {}, {} slots", hello.region, hello.slots));
   state.inform(fmt::format("worker {} joined: region {}, {} slots, {} running", worker.name(), worker.member.region,
                            worker.slots, worker.running.size()));
@@ -189,7 +194,7 @@ void tick_members(State& state) {
       state.fleet.reindex(*worker, state.now);
       worker->doubts.forget_old(state.now);
       ping(state, *worker);
-      state.fleet.set_tick(*worker, std::min(deadline, state.now + ping_interval(state)));
+      state.fleet.set_tick(*worker, std::min(deadline, next_ping(state, *worker)));
     } else {
       wait_for_return(state, *worker, deadline);
     }
