@@ -109,9 +109,7 @@ void Job::flush(Batch& batch) {
   new_results_.clear();
   for (const PageKey& key : std::exchange(changed_pages_, {})) {
     const Page& page = pages_.at(key);
-    batch.emplace_back(
-        Put{keys::outcomes(id(), key.first, key.second),
-            encode(page.outcomes)});
+    batch.emplace_back(Put{keys::outcomes(id(), key.first, key.second), encode(page.outcomes)});
     if (page.size == Outcomes::page_size) pages_.erase(key);
   }
   for (const StepIndex index : std::exchange(changed_steps_, {})) {
