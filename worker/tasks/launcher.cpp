@@ -111,14 +111,14 @@ pid_t Launcher::start(const Child& child) const {
   // No handler of ours may run in the child, which shares our memory.
   pthread_sigmask(SIG_SETMASK, &all, &before);
   volatile int failure = 0;
-  // NOLINTBEGIN(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork): the child makes only system calls
+  // NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*fork): the child makes only system calls
   const pid_t pid = vfork();
   if (pid == 0) {
     become(child);
     failure = errno;
     _exit(cannot_run);
   }
-  // NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*fork)
   const int error = pid < 0 ? errno : failure;
   if (pid > 0 && error != 0) waitpid(pid, nullptr, 0);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
