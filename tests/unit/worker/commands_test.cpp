@@ -120,9 +120,11 @@ TEST_CASE("a program is found by the task's own PATH and cwd, and a failure to s
     return fmt::format("{} {} {}", name_of(exit.ending), exit.code, exit.error);
   };
   CHECK(failure({.run = {"hello"}}) == "not_started 127 hello: command not found");
+#ifndef __SANITIZE_THREAD__  // TSan turns vfork into fork, so the child can't say why its exec failed.
   CHECK(failure({.run = {"./hello"}}) == "not_started 127 can't run ./hello: not found");
   CHECK(failure({.run = {"sub/tools/plain"}}) == "not_started 126 can't run sub/tools/plain: Permission denied");
   CHECK_THAT(failure({.run = {"sub/tools/crlf"}}), EndsWith("CRLF line ending)"));
+#endif
   CHECK(failure({.run = {"true"}, .cwd = "no"}) == "not_started 126 can't enter the cwd no: No such file or directory");
   CHECK(failure({.run = {"sh", "-c", "kill -USR1 $$"}}) == "signalled 138 killed by signal 10 (SIGUSR1)");
 }
