@@ -82,6 +82,12 @@ std::uint64_t request(State& state, Step& step, Purpose purpose, Interval tasks)
   return tasks.count;
 }
 
+std::uint64_t request_keys(State& state, Step& step) {
+  if (step.spec->key.find('{') != std::string::npos) return request(state, step, Purpose::key, step.unread.front());
+  put_under_one_key(state, step);
+  return 1;
+}
+
 }  // namespace
 
 bool wants_inputs(const Step& step) { return wants_keys(step) || wants_histories(step) || wants_screening(step); }
@@ -98,16 +104,13 @@ TimePoint request_inputs(State& state) {
     ++next;
     // Until every worker has reported, any key may have attempts that we don't know of.
     if (!job->durable || (step->has_key() && state.recovering)) continue;
-    if (!wants_keys(*step) && wants_histories(*step)) {
+    if (wants_keys(*step)) {
+      asked += request_keys(state, *step);
+    } else if (wants_histories(*step)) {
       state.effects.history_requests.push_back(step->id_of(step->retried.front().first));
       asked += std::min(step->retried.size(), inputs_per_pass);
-    } else if (!wants_keys(*step)) {
-      asked += request(state, *step, Purpose::dedup, {step->record.screened, step->own_tasks});
-    } else if (step->spec->key.find('{') == std::string::npos) {
-      put_under_one_key(state, *step);
-      ++asked;
     } else {
-      asked += request(state, *step, Purpose::key, step->unread.front());
+      asked += request(state, *step, Purpose::dedup, {step->record.screened, step->own_tasks});
     }
   }
   return asked > 0 ? state.now : never;

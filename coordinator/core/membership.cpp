@@ -18,15 +18,18 @@ constexpr Duration listed_as_lost = 15min;
 
 void ping(State& state, Worker& worker) { state.send(worker, wire::Ping{worker.link_estimate.ping(state.now)}); }
 
-/// Often enough, while work flows, that a link that turns slow loses its work within three seconds.
-TimePoint next_ping(const State& state, const Worker& worker) {
-  const bool busy = state.now < state.last_send_at + 10s;
-  // A worker with no tasks loses nothing to a false alarm. Two of its samples still fall in one window of round trips.
+Duration ping_interval(const State& state, const Worker& worker) {
   const Duration timeout = state.settings.worker_timeout;
-  const Duration interval = busy || worker.flights() > 0 ? std::min<Duration>(busy ? 400ms : 1s, timeout / 6)
-                                                         : std::min<Duration>(1400ms, timeout / 4);
-  // In a large fleet a few pings then share each wake-up. More would wait for each other, and seem farther.
-  return std::chrono::ceil<std::chrono::duration<Duration::rep, std::centi>>(state.now + interval);
+  // Often enough, while work flows, that a link that turns slow loses its work within three seconds.
+  if (state.now < state.last_send_at + 10s) return std::min<Duration>(400ms, timeout / 6);
+  if (worker.flights() > 0) return std::min<Duration>(1s, timeout / 6);
+  // A worker with no tasks loses nothing to a false alarm. Two of its samples still fall in one window of round trips.
+  return std::min<Duration>(1400ms, timeout / 4);
+}
+
+/// In a large fleet a few pings share each wake-up. More would wait for each other, and seem farther.
+TimePoint next_ping(const State& state, const Worker& worker) {
+  return std::chrono::ceil<std::chrono::duration<Duration::rep, std::centi>>(state.now + ping_interval(state, worker));
 }
 
 /// We notice our own pause only by a late wake-up, so one long sleep would let it use up an absent worker's time.

@@ -15,11 +15,6 @@ constexpr std::size_t backup_chunk = 256 * KiB;
 
 net::Response all_is_well() { return {200, {{"content-type", "text/plain"}}, "ok\n"}; }
 
-void follow_stored_tokens(Services& services) {
-  services.access.refresh(services.store.reader().get(keys::credentials()));
-  services.enforce_token_expiry();
-}
-
 }  // namespace
 
 void get_health(Services&, const Call& call) { call.respond(all_is_well()); }
@@ -65,11 +60,11 @@ void rotate_token(Services& services, const Call& call) {
   engine.require_room();
   const Duration overlap = call.duration("overlap").value_or(default_overlap);
   // Another rotation may be in the store whose own outcome has yet to run.
-  follow_stored_tokens(services);
+  services.follow_stored_tokens();
   const stored::Credentials next = services.access.rotated(role, net::wall_now(), overlap);
   engine.write({Put{keys::credentials(), encode(next)}}, keys::credentials());
   engine.after_commit(call.then([&services, role, overlap](const Call& done) {
-    follow_stored_tokens(services);
+    services.follow_stored_tokens();
     log::info("the {} token was rotated; the old one works for {} more", name_of(role), format_duration(overlap));
     done.respond(json_response(to_json(RotatedToken{std::string(name_of(role)), services.access.token_of(role)})));
   }));

@@ -42,10 +42,14 @@ Services::Services(net::Loop& loop, Store& opened, Access& credentials, Path fol
 void Services::resume() {
   events.restart();
   // Another leader, or a commit whose outcome was unknown, may have rotated a token.
-  access.refresh(store.reader().get(keys::credentials()));
-  enforce_token_expiry();
+  follow_stored_tokens();
   scheduler.load();
   janitor.wake();
+}
+
+void Services::follow_stored_tokens() {
+  access.refresh(store.reader().get(keys::credentials()));
+  enforce_token_expiry();
 }
 
 void Services::enforce_token_expiry() {

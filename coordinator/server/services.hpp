@@ -18,6 +18,8 @@ struct Services {
 
   /// Catches up with the store, for a new core.
   void resume();
+  /// Takes the tokens that the store has now.
+  void follow_stored_tokens();
   /// Closes the links of workers whose token has expired, now and whenever another does.
   void enforce_token_expiry();
 

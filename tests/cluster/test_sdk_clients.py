@@ -62,16 +62,22 @@ def test_a_lone_python_value_arrives_as_it_does_in_an_upload(client):
     assert repr([client.run(probe.echo, value) for value in values]) == repr(uploaded)
 
 
-def test_python_runs_a_short_task_in_one_request_and_a_long_one_once(client, cluster, monkeypatch):
-    client.run(["true"], "to connect")
-    requests = []
+def record_requests(monkeypatch, field):
+    """A list that gets that field of each request from now on."""
+    seen = []
     exchange = _Connection.exchange
 
     def record(connection, request, silence):
-        requests.append(request.target)
+        seen.append(getattr(request, field))
         return exchange(connection, request, silence)
 
     monkeypatch.setattr(_Connection, "exchange", record)
+    return seen
+
+
+def test_python_runs_a_short_task_in_one_request_and_a_long_one_once(client, cluster, monkeypatch):
+    client.run(["true"], "to connect")
+    requests = record_requests(monkeypatch, "target")
     monkeypatch.setattr("dorami._api._SILENCE_PAST_DEADLINE", PATIENCE)
     assert client.run([str(BUILD / "echo_handler")], 7, handler=True) == "7"
     assert requests == ["/v1/jobs?wait=true"]
@@ -159,14 +165,7 @@ def test_python_runs_commands_and_ships_files(client, tmp_path):
 
 
 def test_python_uploads_only_files_that_its_submit_cannot_carry(client, tmp_path, monkeypatch):
-    methods = []
-    exchange = _Connection.exchange
-
-    def record(connection, request, silence):
-        methods.append(request.method)
-        return exchange(connection, request, silence)
-
-    monkeypatch.setattr(_Connection, "exchange", record)
+    methods = record_requests(monkeypatch, "method")
     for size, parts in [(0, 0), (1, 0), (256 << 10, 0), ((256 << 10) + 1, 1), ((2 << 20) + 1, 2)]:
         methods.clear()
         content = b"\xff" * size

@@ -48,13 +48,14 @@ def _can_be_listed(value: Any, takes_json: bool) -> bool:
     """The coordinator reads a listed value as part of the job, so it must be shallow and be written back the same."""
     if isinstance(value, str):
         return len(value) <= _LISTED_LENGTH and value.isprintable()
+    if not takes_json:
+        return False
     try:
         text = to_json(value)
     except (TypeError, ValueError):
         return False
     return (
-        takes_json
-        and _can_be_listed(text, takes_json)
+        _can_be_listed(text, takes_json)
         and "\\" not in text
         and text.count("[") + text.count("{") <= _LISTED_BRACKETS
         and to_json(json.loads(text)) == text  # The keys 1 and "1" would be one key twice.
